@@ -1,0 +1,54 @@
+"""The 2012 dropout paper as Keras parts, YAML recipes and one fast training loop.
+
+Importing kdrop loads no framework: each name below is imported when it is first used.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import wrapt
+
+if TYPE_CHECKING:
+    from kdrop import callbacks, constraints, layers, optimizers, schedules
+    from kdrop.training.run import Run, load
+    from kdrop.training.session import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "Run",
+    "callbacks",
+    "constraints",
+    "layers",
+    "load",
+    "optimizers",
+    "schedules",
+    "train",
+]
+
+_HOMES = {"Run": "training.run", "load": "training.run", "train": "training.session"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"kdrop.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"kdrop.{name}")
+    raise AttributeError(f"module 'kdrop' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def _register_with_keras(_: ModuleType) -> None:
+    """Let `keras.saving.load_model` find kdrop's classes, whichever was imported first.
+
+    This can run half-way through the import of a kdrop module, so these three reach any other
+    module that uses Keras by `from kdrop import module`, never by importing names from it.
+    """
+    for name in ("constraints", "layers", "optimizers"):
+        import_module(f"kdrop.{name}")
+
+
+wrapt.register_post_import_hook(_register_with_keras, "keras")

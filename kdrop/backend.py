@@ -1,0 +1,99 @@
+"""Starting Keras on a chosen backend, without the frameworks' start-up chatter."""
+
+import importlib.util
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kdrop.errors import UsageError, require_extra
+
+Tensor = Any
+
+# Notes and warnings from the C++ libraries, and their complaint that a CPU has no CUDA driver.
+_CHATTER = re.compile(
+    r"^(WARNING: All log messages before|[IW]\d{4} |To enable the following instructions"
+    r"|E\d{4} .*cuInit: (UNKNOWN ERROR \(303\)|CUDA_ERROR_NO_DEVICE)"
+    r"|=== Source Location Trace|\S*cuda_status\.cc:|\[Gloo\] Rank|$)"
+)
+
+
+def start(backend: str | None = None) -> None:
+    """Import Keras on `backend`, or on whichever is in use or installed if none is named."""
+    if "keras" not in sys.modules:
+        installed = "tensorflow" if importlib.util.find_spec("tensorflow") else "jax"
+        chosen = backend or os.environ.get("KERAS_BACKEND") or installed
+        if chosen != "tensorflow":
+            require_extra(chosen, chosen, f"the {chosen} backend")
+        elif installed != chosen:
+            raise UsageError("TensorFlow is not installed: install it, or use strategy.name=jax")
+        os.environ["KERAS_BACKEND"] = chosen
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        # Without this, XLA copies each weight matrix in every step of the loop.
+        add_xla_flag("xla_cpu_copy_insertion_use_region_analysis", "true")
+        with quietly():
+            import keras
+
+            if chosen == "tensorflow":
+                import tensorflow as tf
+
+                tf.config.list_physical_devices()  # The search for CUDA is the noisy part.
+
+    import keras
+
+    if backend not in (None, running := keras.backend.backend()):
+        raise UsageError(
+            f"this strategy runs on {backend}, but Keras was already imported on {running}. "
+            f"Restart Python and set KERAS_BACKEND={backend} before importing Keras."
+        )
+
+
+def tensorflow_for_data() -> Any:
+    """TensorFlow, for reading data. It is kept off the GPUs if another backend is to use them."""
+    start()
+    if "tensorflow" not in sys.modules:
+        with quietly():
+            import tensorflow as tf
+
+            tf.config.set_visible_devices([], "GPU")
+    return sys.modules["tensorflow"]
+
+
+def add_xla_flag(name: str, value: str) -> None:
+    """Set a flag for XLA, which reads them as it starts, unless the user has set it."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    if name not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back what native code writes to stderr, then pass on all that is not chatter."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile("w+", errors="replace") as held:
+        stderr = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+            held.seek(0)
+            sys.stderr.writelines(line for line in held if not _CHATTER.match(line))
+
+
+@contextmanager
+def without_importing_tensorflow() -> Iterator[None]:
+    """Keep Keras from importing TensorFlow just to ask whether a value is one of its tensors."""
+    from keras.src.utils.module_utils import tensorflow as lazy_tensorflow
+
+    known = lazy_tensorflow._available
+    if "tensorflow" not in sys.modules:
+        lazy_tensorflow._available = False
+    try:
+        yield
+    finally:
+        lazy_tensorflow._available = known

@@ -1,0 +1,142 @@
+"""Max-norm and the momentum schedule, for anyone's `model.fit`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, final
+
+import keras
+
+from kdrop import constraints, units
+from kdrop.optimizers import SGD
+
+Logs = dict[str, Any] | None
+
+
+@final
+class MaxNorm(keras.callbacks.Callback):
+    """Project each hidden unit's incoming weights onto a ball after every update.
+
+    A batch callback fires only once per `steps_per_execution`, so this one puts a constraint on
+    each kernel for as long as `fit` lasts. A kernel that already has a `kdrop.constraints.MaxNorm`
+    keeps its own bound; any other constraint runs first.
+
+    Args:
+        length: The bound on a unit's |w|.
+        squared_length: The bound on |w|^2; 15 in Hinton et al. (2012). Give this or `length`.
+        output_layer: Bound the output units too.
+        biases: Hold the size of each bias to the same bound.
+        layers: Bound these layers, and those inside them, instead of the hidden ones.
+
+    >>> import numpy as np
+    >>> model = keras.Sequential([keras.layers.Dense(3), keras.layers.Dense(1)])
+    >>> model.compile(SGD(0.1), "mse")
+    >>> _ = model.fit(np.ones((4, 9)), np.ones(4), callbacks=[MaxNorm(length=0.5)], verbose=0)
+    >>> bool(np.linalg.norm(model.get_weights()[0], axis=0).max() < 0.50001)
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        length: float | None = None,
+        squared_length: float | None = None,
+        output_layer: bool = False,
+        biases: bool = False,
+        layers: Sequence[keras.Layer] | None = None,
+    ) -> None:
+        super().__init__()
+        bound = constraints.MaxNorm(length=length, squared_length=squared_length)
+        self.squared_length = bound.squared_length
+        self.output_layer = output_layer
+        self.biases = biases
+        self.layers = layers
+        self._replaced: list[tuple[keras.Variable, Any]] = []
+
+    def install(self, model: keras.Model) -> None:
+        """Constrain a built model for good, as a training loop of your own needs."""
+        kernels = [found for layer in self.layers or [model] for found in units.kernels(layer)]
+        if self.biases:
+            weights = [w for layer in self.layers or [model] for w in layer.trainable_weights]
+            kernels += [(weight, ()) for weight in weights if weight.name == "bias"]
+        if not (self.layers or self.output_layer):
+            spared = {id(w) for layer in units.output_layers(model) for w in layer.weights}
+            kernels = [(kernel, axes) for kernel, axes in kernels if id(kernel) not in spared]
+        if not kernels:
+            raise ValueError(
+                "MaxNorm found no hidden layer with a kernel. "
+                "Set `output_layer` to bound the output units."
+            )
+        for kernel, axes in kernels:
+            self._replaced.append((kernel, kernel.constraint))
+            kernel.constraint = self._constraint(kernel.constraint, axes)
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        model = self.model
+        if model.built:
+            self.install(model)
+        else:
+            self._install_once_built(model)
+        model.make_train_function(force=True)  # A traced step would ignore the new constraints.
+
+    def on_train_end(self, logs: Logs = None) -> None:
+        while self._replaced:
+            kernel, kernel.constraint = self._replaced.pop()
+        self.model.make_train_function(force=True)
+
+    def _install_once_built(self, model: keras.Model) -> None:
+        """On TensorFlow, `fit` creates missing weights inside its first step, with the optimiser's."""
+        optimizer, build = model.optimizer, model.optimizer.build
+
+        def build_and_install(variables: Sequence[keras.Variable]) -> None:
+            optimizer.build = build
+            build(variables)
+            self.install(model)
+
+        optimizer.build = build_and_install
+
+    def _constraint(self, own: Any, axes: tuple[int, ...]) -> keras.constraints.Constraint:
+        if isinstance(own, constraints.MaxNorm):
+            axes = axes if own.axis is None else own.axis
+            return constraints.MaxNorm(squared_length=own.squared_length, axis=axes)
+        bound = constraints.MaxNorm(squared_length=self.squared_length, axis=axes)
+        return bound if own is None else _Chain(own, bound)
+
+
+@final
+class _Chain(keras.constraints.Constraint):
+    def __init__(self, first: Callable[[Any], Any], second: Callable[[Any], Any]) -> None:
+        self.first, self.second = first, second
+
+    def __call__(self, weights: Any) -> Any:
+        return self.second(self.first(weights))
+
+
+@final
+class MomentumScheduler(keras.callbacks.Callback):
+    """Set the momentum of `kdrop.optimizers.SGD` to `schedule(epoch)` as each epoch begins.
+
+    The value appears in the logs as `momentum`.
+    """
+
+    def __init__(self, schedule: Callable[[int], float]) -> None:
+        super().__init__()
+        if not callable(schedule):
+            raise TypeError(f"`schedule` must be a function of the epoch. Received: {schedule!r}")
+        self.schedule = schedule
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        self._optimizer().momentum = self.schedule(epoch)
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        if logs is not None:
+            logs["momentum"] = float(self._optimizer().momentum.numpy())
+
+    def _optimizer(self) -> SGD:
+        # Keras wraps the optimiser to scale the loss in float16.
+        optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
+        if not isinstance(optimizer, SGD):
+            raise TypeError(
+                "MomentumScheduler needs kdrop.optimizers.SGD: Keras's optimisers ignore a change "
+                f"of momentum once compiled. Received: {type(optimizer).__module__}."
+                f"{type(optimizer).__name__}"
+            )
+        return optimizer

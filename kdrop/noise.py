@@ -1,0 +1,110 @@
+"""Random numbers as a pure function of (seed, call, row, unit).
+
+Nothing is drawn from a generator: each number is a hash of where it goes. So the numbers are the
+same on every backend, compiled or not, however a batch is divided among devices, and a compiler
+can fuse them into the operation that uses them.
+
+The arithmetic is int32, wrapping round, because PyTorch has no uint32 on the CPU.
+"""
+
+import functools
+import math
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from kdrop.backend import Tensor
+
+_GOLDEN = 0x9E3779B9 - 2**32  # 2^32 / phi: multiples of it spread evenly over the integers.
+# The shifts and multipliers of Chris Wellons's lowbias32 hash.
+_ROUNDS = ((16, 0x7FEB352D), (15, 0x846CA68B - 2**32))
+
+
+def add_state(layer: keras.Layer, seed: int | None) -> keras.Variable:
+    """Give `layer` a weight holding [seed, calls so far], which is saved with the model."""
+    # As in Keras, Python's generator supplies missing seeds, so `set_random_seed` fixes them.
+    start = [random.getrandbits(31) if seed is None else seed % 2**31, 0]
+    return layer.add_weight(
+        name="noise_state",
+        shape=(2,),
+        initializer=lambda shape, dtype: ops.array(start, dtype),
+        dtype="int",  # int64 on TensorFlow, which would keep int32 off the accelerator.
+        trainable=False,
+        aggregation="none",  # Every replica counts the same calls.
+    )
+
+
+def next_key(state: keras.Variable) -> Tensor:
+    """The [seed, call] for this call, counting it in `state`."""
+    key = ops.convert_to_tensor(state)
+    state.assign(key + ops.array([0, 1], state.dtype))
+    return ops.cast(key, "int32")
+
+
+def bits(key: Tensor, rows: Tensor, unit_shape: Sequence[Any]) -> Tensor:
+    """Uniform int32 values of shape (len(rows), *unit_shape), for `key` = [seed, call]."""
+    call_key = _mix(_mix(key[0] + _GOLDEN) + _mix(key[1]))
+    row_keys = _mix(call_key + rows * _GOLDEN)
+    units = ops.arange(math.prod(unit_shape), dtype="int32")
+    return ops.reshape(_mix(row_keys[:, None] + units * _GOLDEN), (-1, *unit_shape))
+
+
+def bernoulli(random_bits: Tensor, probability: float) -> Tensor:
+    """True with the given probability, which must be above 0."""
+    return random_bits <= math.ceil(probability * 2**32) - 2**31 - 1
+
+
+def uniform(random_bits: Tensor) -> Tensor:
+    """float32 values strictly between 0 and 1."""
+    return (ops.cast(_shift_right(random_bits, 9), "float32") + 0.5) / 2**23
+
+
+def normal(random_bits: Tensor) -> Tensor:
+    """float32 values from N(0, 1)."""
+    return math.sqrt(2) * ops.erfinv(2 * uniform(random_bits) - 1)
+
+
+def _mix(x: Tensor) -> Tensor:
+    for shift, multiplier in _ROUNDS:
+        x = ops.bitwise_xor(x, _shift_right(x, shift)) * multiplier
+    return ops.bitwise_xor(x, _shift_right(x, 16))
+
+
+def _shift_right(x: Tensor, places: int) -> Tensor:
+    """A logical shift: the mask clears the copies of the sign bit."""
+    return ops.bitwise_and(ops.right_shift(x, places), ops.array(2 ** (32 - places) - 1, "int32"))
+
+
+# The rest is the one place where the masks know their backend.
+
+
+def global_rows(batch_size: Any) -> Tensor:
+    """Where this replica's rows stand in the global batch. JAX traces the global batch itself."""
+    rows = ops.arange(batch_size, dtype="int32")
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        if tf.distribute.has_strategy() and (replica := tf.distribute.get_replica_context()):
+            return rows + ops.cast(replica.replica_id_in_sync_group, "int32") * batch_size
+    return rows
+
+
+def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """`function` as one kernel inside a TensorFlow graph, where unfused hashing is slow."""
+    if keras.backend.backend() != "tensorflow":
+        return function
+    import tensorflow as tf
+
+    if tf.executing_eagerly():
+        return function
+    return _compiled(function)
+
+
+@functools.cache
+def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    import tensorflow as tf
+
+    return tf.function(function, jit_compile=True, autograph=False)

@@ -1,0 +1,118 @@
+"""Learning rates and momenta as pure functions of the epoch, counted from 0.
+
+They need no framework, and fit `keras.callbacks.LearningRateScheduler` and
+`kdrop.callbacks.MomentumScheduler` as they are.
+"""
+
+from abc import abstractmethod
+from typing import Annotated, final
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from kdrop.options import Options
+
+Momentum = Annotated[float, Field(ge=0, lt=1)]
+Factor = Annotated[float, Field(gt=0, le=1)]
+
+
+class Schedule(Options):
+    """A value for each epoch."""
+
+    @abstractmethod
+    def value(self, epoch: int) -> float: ...
+
+    @property
+    def length(self) -> int:
+        """The epochs that a run needs to follow the whole schedule; 0 if it has no end."""
+        return 0
+
+    def __call__(self, epoch: int | None = None, current: float | None = None) -> float:
+        """The value at `epoch`. Keras's scheduler also passes `current`, which plays no part."""
+        if epoch is None:
+            raise TypeError(
+                f"{type(self).__name__} counts epochs, which an optimiser does not know. Give the "
+                "optimiser a number, and the schedule to keras.callbacks.LearningRateScheduler."
+            )
+        return float(self.value(epoch))
+
+
+@final
+class ExponentialDecay(Schedule):
+    """initial * factor^epoch: the learning rate of Hinton et al. (2012), appendix A.1.
+
+    >>> ExponentialDecay(initial=10, factor=0.5)(2)
+    2.5
+    """
+
+    initial: PositiveFloat
+    factor: Factor
+
+    def value(self, epoch: int) -> float:
+        return self.initial * self.factor**epoch
+
+
+@final
+class StepDecay(Schedule):
+    """`initial`, multiplied by `factor` once each number of epochs in `after` has passed.
+
+    >>> [StepDecay(initial=1, factor=0.5, after=(1, 3))(epoch) for epoch in range(4)]
+    [1.0, 0.5, 0.5, 0.25]
+    """
+
+    initial: PositiveFloat
+    factor: Factor = 0.1
+    after: tuple[PositiveInt, ...] = Field(min_length=1)
+
+    def value(self, epoch: int) -> float:
+        return self.initial * self.factor ** sum(epoch >= cut for cut in self.after)
+
+    @property
+    def length(self) -> int:
+        return max(self.after) + 1
+
+
+@final
+class LinearDecay(Schedule):
+    """A straight line from `initial` to `final` over `epochs`, then flat.
+
+    >>> LinearDecay(initial=1, epochs=4)(3)
+    0.25
+    """
+
+    initial: PositiveFloat
+    final: NonNegativeFloat = 0.0
+    epochs: PositiveInt
+
+    def value(self, epoch: int) -> float:
+        return _interpolate(self.initial, self.final, epoch / self.epochs)
+
+    @property
+    def length(self) -> int:
+        return self.epochs
+
+
+@final
+class MomentumRamp(Schedule):
+    """A straight line from `start` to `end` over `epochs`, then flat.
+
+    It rises, as the prose of Hinton et al. (2012), appendix A.1, says. The formula printed there
+    swaps the two ends.
+
+    >>> MomentumRamp(start=0.5, end=0.99, epochs=500)(250)
+    0.745
+    """
+
+    start: Momentum
+    end: Momentum
+    epochs: PositiveInt
+
+    def value(self, epoch: int) -> float:
+        return _interpolate(self.start, self.end, epoch / self.epochs)
+
+    @property
+    def length(self) -> int:
+        return self.epochs
+
+
+def _interpolate(start: float, end: float, fraction: float) -> float:
+    return end if fraction >= 1 else start + (end - start) * fraction

@@ -1,0 +1,58 @@
+"""Which of a model's weights feed which units, and which layers are its outputs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+from keras import layers
+
+from kdrop.constraints import unit_axes
+
+_TRANSPOSED = (layers.Conv1DTranspose, layers.Conv2DTranspose, layers.Conv3DTranspose)
+_DEPTHWISE = (layers.DepthwiseConv1D, layers.DepthwiseConv2D)
+
+
+def walk(layer: keras.Layer) -> list[keras.Layer]:
+    """The layer and every layer inside it, however deeply nested, once each."""
+    return list(layer._flatten_layers())
+
+
+def kernels(layer: keras.Layer) -> Iterator[tuple[keras.Variable, tuple[int, ...]]]:
+    """Each kernel in `layer` or inside it, with the axes that one unit's weights span."""
+    for owner in walk(layer):
+        for variable in owner._trainable_variables:
+            if variable.name.endswith("kernel"):
+                yield variable, _axes(owner, variable)
+
+
+def output_layers(model: keras.Layer) -> list[keras.Layer]:
+    """The last layers with a kernel on the way to each output.
+
+    A subclassed model has no graph to follow, so its last such attribute is taken.
+    """
+    if not isinstance(model, keras.Model):
+        return [model]
+    if isinstance(model, keras.Function):
+        return [layer for output in model.outputs for layer in _producers(output)]
+    weighted = [layer for layer in model.layers if any(kernels(layer))]
+    return output_layers(weighted[-1]) if weighted else []
+
+
+def _producers(tensor: Any) -> list[keras.Layer]:
+    operation, node_index, _ = tensor._keras_history
+    if isinstance(operation, keras.Layer) and any(kernels(operation)):
+        return output_layers(operation)
+    sources = operation._inbound_nodes[node_index].input_tensors
+    return [layer for source in sources for layer in _producers(source)]
+
+
+def _axes(layer: keras.Layer, kernel: keras.Variable) -> tuple[int, ...]:
+    window = tuple(range(len(kernel.shape) - 2))
+    if isinstance(layer, _TRANSPOSED):
+        return (*window, len(kernel.shape) - 1)
+    if isinstance(layer, _DEPTHWISE) or kernel.name == "depthwise_kernel":
+        return window
+    if isinstance(layer, layers.EinsumDense):
+        operands, result = layer.equation.split("->")
+        return tuple(i for i, letter in enumerate(operands.split(",")[1]) if letter not in result)
+    return unit_axes(kernel)
