@@ -1,0 +1,3 @@
+from kdrop.cli import main
+
+main(prog_name="kdrop")

@@ -1,0 +1,42 @@
+"""The command line. Each verb parses, calls the library and prints; none imports it up front."""
+
+import sys
+from typing import Any
+
+import click
+
+import kdrop
+from kdrop.cli.plugins import plugins
+from kdrop.cli.recipes import recipes
+from kdrop.cli.show import show
+from kdrop.cli.train import train
+from kdrop.errors import Interrupted, RunError, UsageError
+
+
+class _Commands(click.Group):
+    """Turns the errors that kdrop explains into a message and an exit status."""
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (UsageError, RunError) as error:
+            click.echo(f"error: {error}", err=True)
+            sys.exit(2 if isinstance(error, UsageError) else 1)
+        except Interrupted as stop:
+            click.echo(stop, err=True)
+            sys.exit(128 + stop.signal_number)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[train, show, recipes, plugins],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(kdrop.__version__, prog_name="kdrop")
+def main() -> None:
+    """Train and understand dropout nets, as in Hinton et al. (2012).
+
+    \b
+    Start with:
+      kdrop train quickstart
+    """

@@ -1,0 +1,77 @@
+"""What a data set plugin returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from kdrop.data.rows import Rows
+
+Task = Literal["classification", "regression"]
+Scaling = Literal["none", "unit", "center", "standardize"]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Examples, one to a row.
+
+    Attributes:
+        inputs: An array, `Rows`, or a data frame that the plugin's `encode` turns into either.
+        targets: Labels of any kind, indices into `Dataset.classes`, or numbers to regress on.
+            `None` for examples that are only to be predicted.
+    """
+
+    inputs: Any
+    targets: Any = None
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def subset(self, indices: np.ndarray) -> "Split":
+        if isinstance(self.inputs, Rows):
+            inputs = self.inputs.subset(indices)
+        else:
+            inputs = self.inputs.take(indices, axis=0)
+        return Split(inputs, self.targets[indices])
+
+    def in_content_order(self) -> "Split":
+        """The same examples in an order that does not depend on where they were read from."""
+        rows = np.ascontiguousarray(self.inputs).reshape(len(self), -1)
+        as_text = rows.view(f"S{rows.shape[1] * rows.itemsize}").ravel()
+        return self.subset(np.argsort(as_text, kind="stable"))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A data set as loaded, before anything is fitted to it.
+
+    Attributes:
+        train: The training examples. The recipe's `split` says what is held out from them.
+        test: The data set's own test split, if it has one.
+        validation: Its own validation split, if it has one.
+        task: Whether the targets are classes or numbers.
+        classes: The class names, if the targets are indices. Otherwise they are the labels found.
+        scaling: `unit` divides pixels by 255; `center` subtracts the mean input; `standardize`
+            brings each feature, or channel, to mean 0 and variance 1.
+        benchmark: Set only if this is exactly one of the paper's data sets, to its name.
+        notes: Facts about the data to record in the run's result.
+    """
+
+    train: Split
+    test: Split | None = None
+    validation: Split | None = None
+    task: Task = "classification"
+    classes: Sequence[str] | None = None
+    scaling: Scaling = "none"
+    benchmark: str | None = None
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """All that a model needs to know of its data."""
+
+    input_shape: tuple[int, ...]
+    outputs: int
+    classification: bool = True

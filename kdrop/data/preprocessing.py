@@ -1,0 +1,145 @@
+"""What is fitted to the training split and saved with a run: scaling, and the targets' coding."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from kdrop.backend import Tensor
+from kdrop.data import rows
+from kdrop.data.dataset import Dataset, Scaling, Signature, Split
+from kdrop.data.rows import Inputs
+from kdrop.errors import DataError, suggest
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Maps encoded inputs to the model's, as (x - offset) / scale, and targets there and back.
+
+    Attributes:
+        fitted: Whatever the data set plugin's `fit` returned.
+        classes: The class names in the order of the model's outputs; `None` for regression.
+        indexed: Whether the data's own integer targets are positions in `classes`.
+    """
+
+    input_shape: tuple[int, ...]
+    scaling: Scaling
+    offset: np.ndarray
+    scale: np.ndarray
+    classes: list[str] | None
+    indexed: bool
+    target_offset: np.ndarray
+    target_scale: np.ndarray
+    fitted: Any
+
+    @classmethod
+    def fit(cls, dataset: Dataset, train: Split, fitted: Any) -> Self:
+        classes, target_statistics = None, _statistics("none", train.targets)
+        if dataset.task == "regression":
+            target_statistics = _statistics("standardize", _numbers(train.targets))
+        elif dataset.classes is None:
+            classes = _in_natural_order(np.unique(_names(np.unique(train.targets))).tolist())
+        else:
+            classes = list(dataset.classes)
+        if classes is not None and len(classes) < 2:
+            raise DataError(f"every training example has the class {classes[0]!r}; two are needed")
+        return cls(
+            tuple(train.inputs.shape[1:]),
+            dataset.scaling,
+            *_statistics(dataset.scaling, train.inputs),
+            classes,
+            dataset.classes is not None,
+            *target_statistics,
+            fitted,
+        )
+
+    @property
+    def signature(self) -> Signature:
+        if self.classes is None:
+            return Signature(self.input_shape, self.target_offset.size, classification=False)
+        return Signature(self.input_shape, len(self.classes))
+
+    def scaled(self, inputs: Tensor) -> Tensor:
+        """A batch as the model takes it. This runs on the device, so that pixels stay bytes."""
+        from keras import ops
+
+        inputs = ops.cast(inputs, "float32")
+        if self.offset.any():
+            inputs = inputs - self.offset.astype("float32")
+        return inputs * (1 / self.scale).astype("float32") if (self.scale != 1).any() else inputs
+
+    def encode_targets(self, targets: np.ndarray) -> np.ndarray:
+        """Class indices, or standardised numbers."""
+        if self.classes is None:
+            return ((_numbers(targets) - self.target_offset) / self.target_scale).astype("float32")
+        labels, inverse = np.unique(targets, return_inverse=True)
+        by_position = self.indexed and labels.dtype.kind in "iuf"
+        known = [str(i) for i in range(len(self.classes))] if by_position else self.classes
+        positions = {name: position for position, name in enumerate(known)}
+        names = _names(labels).tolist()
+        indices = np.array([positions.get(name, -1) for name in names], np.int32)[inverse]
+        for row in np.flatnonzero(indices < 0)[:1]:
+            name = names[inverse[row]]
+            raise DataError(
+                f"example {row + 1} has the label {name!r}, which is not among the training "
+                f"classes{suggest(name, known)}"
+            )
+        return indices
+
+    def decode_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        """Probabilities as they are; numbers in the targets' own units."""
+        return outputs if self.classes else outputs * self.target_scale + self.target_offset
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=np.ndarray.tolist)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        saved = json.loads(text)
+        for key in ("offset", "scale", "target_offset", "target_scale"):
+            saved[key] = np.array(saved[key])
+        return cls(**saved | {"input_shape": tuple(saved["input_shape"])})
+
+
+def _statistics(scaling: Scaling, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+    """The offset and scale, from one pass over the inputs in bounded memory."""
+    zero, one = np.array(0.0), np.array(1.0)
+    if scaling in ("none", "unit"):
+        return zero, np.array(255.0) if scaling == "unit" else one
+    if scaling == "center":
+        total = sum(block.sum(axis=0, dtype="float64") for block in rows.blocks(inputs))
+        return np.asarray(total / len(inputs)), one
+    # A table's features and a picture's channels are its last axis; a grey picture has just one.
+    width = 1 if len(inputs.shape) == 3 else inputs.shape[-1]
+    count, mean, squares = 0, np.zeros(width), np.zeros(width)
+    for block in rows.blocks(inputs, 2**22):
+        values = block.reshape(-1, width).astype("float64")
+        shift, share = values.mean(axis=0) - mean, len(values) / (count + len(values))
+        squares += values.var(axis=0) * len(values) + shift**2 * count * share
+        mean += shift * share
+        count += len(values)
+    spread = np.sqrt(squares / count)
+    varies = spread > 1e-9 * np.abs(mean)
+    return mean, np.where(varies, spread, 1)
+
+
+def _numbers(targets: np.ndarray) -> np.ndarray:
+    try:
+        return targets.astype("float64").reshape(len(targets), -1)
+    except ValueError as error:
+        raise DataError(f"regression needs numeric targets: {error}") from None
+
+
+def _names(labels: np.ndarray) -> np.ndarray:
+    """Labels as text, with 3.0 the same as 3."""
+    if labels.dtype.kind == "f" and (labels == np.round(labels)).all():
+        labels = labels.astype("int64")
+    return labels.astype(str)
+
+
+def _in_natural_order(names: list[str]) -> list[str]:
+    try:
+        return sorted(names, key=float)
+    except ValueError:
+        return sorted(names)

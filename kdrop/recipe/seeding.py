@@ -1,0 +1,54 @@
+"""Initial weights and layer seeds that follow from the run's seed, alike on every backend."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import numpy as np
+from keras import ops
+from keras.src.initializers import random_initializers
+
+
+@contextmanager
+def seeded(seed: int, name: str) -> Iterator[None]:
+    """Create or build the layer `name` reproducibly, leaving the caller's generators untouched.
+
+    Seeding by name gives a net and its baseline the same initial weights.
+    """
+    outer = random.getstate()
+    random.seed(f"{seed}/{name}")  # Keras draws its default seeds from Python's generator.
+    try:
+        with mock.patch.object(random_initializers, "random", _NumPyRandom):
+            yield
+    finally:
+        random.setstate(outer)
+
+
+class _NumPyRandom:
+    """Stands in for the backend's generator inside Keras's initialisers."""
+
+    SeedGenerator = random_initializers.random.SeedGenerator
+
+    @staticmethod
+    def make_default_seed() -> int:
+        return random.getrandbits(30)
+
+    @staticmethod
+    def normal(shape: Any, mean: float = 0, stddev: float = 1, *, dtype: Any, seed: int) -> Any:
+        values = np.random.default_rng(seed).standard_normal(shape, np.float32)
+        return ops.array(mean + stddev * values, dtype or "float32")
+
+    @staticmethod
+    def truncated_normal(shape: Any, mean: float, stddev: float, *, dtype: Any, seed: int) -> Any:
+        generator = np.random.default_rng(seed)
+        values = generator.standard_normal(shape, np.float32)
+        while (outside := np.abs(values) > 2).any():
+            values[outside] = generator.standard_normal(outside.sum(), np.float32)
+        return ops.array(mean + stddev * values, dtype or "float32")
+
+    @staticmethod
+    def uniform(shape: Any, minval: float, maxval: float, *, dtype: Any, seed: int) -> Any:
+        values = np.random.default_rng(seed).random(shape, np.float32)
+        return ops.array(minval + (maxval - minval) * values, dtype or "float32")

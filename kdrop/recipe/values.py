@@ -1,0 +1,95 @@
+"""The kinds of value in a recipe that need more than a type to read: classes chosen by name."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, ValidationError
+
+from kdrop import plugins, schedules
+from kdrop.errors import UsageError, suggest
+from kdrop.schedules import Schedule
+
+_SCHEDULES: dict[str, type[Schedule]] = {
+    schedule.__name__: schedule
+    for schedule in (
+        schedules.ExponentialDecay,
+        schedules.LinearDecay,
+        schedules.MomentumRamp,
+        schedules.StepDecay,
+    )
+}
+
+
+@dataclass(frozen=True)
+class Component:
+    """A Keras class by name, with arguments that are checked once Keras is loaded."""
+
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, given: Any) -> "Component":
+        if isinstance(given, str):
+            return cls(given)
+        if isinstance(given, dict) and len(given) == 1:
+            ((name, arguments),) = given.items()
+            if isinstance(arguments, dict | None):
+                return cls(name, arguments or {})
+        several = isinstance(given, dict) and len(given) > 1
+        hint = "; indent the arguments further than the name" if several else ""
+        raise ValueError(f"expected `Name` or `Name: {{argument: value}}`, not {given!r:.60}{hint}")
+
+    def written(self) -> Any:
+        return {self.name: self.arguments} if self.arguments else self.name
+
+
+def _read_schedule(given: Any) -> float | Schedule:
+    if type(given) in (int, float):
+        return float(given)
+    if not isinstance(given, dict) or len(given) != 1:
+        raise ValueError(
+            f"expected a number or one schedule ({', '.join(_SCHEDULES)}), not {given!r:.60}"
+        )
+    component = Component.read(given)
+    if component.name not in _SCHEDULES:
+        raise ValueError(
+            f"unknown schedule {component.name!r}{suggest(component.name, _SCHEDULES)}"
+        )
+    try:
+        return _SCHEDULES[component.name].model_validate(component.arguments)
+    except ValidationError as error:
+        raise _under(component.name, error.errors()) from None
+
+
+def _write_schedule(value: float | Schedule) -> Any:
+    if isinstance(value, Schedule):
+        return {type(value).__name__: value.model_dump(mode="json")}
+    return value
+
+
+def plugin_reader(kind: plugins.Kind, base: type[plugins.Plugin]) -> PlainValidator:
+    """Reads a section whose `name` picks a plugin and whose other keys are its options."""
+
+    def read(given: Any) -> plugins.Plugin:
+        if not isinstance(given, dict) or not isinstance(given.get("name"), str):
+            raise ValueError(f"needs a `name`, one of {', '.join(plugins.installed(kind))}")
+        try:
+            plugin = plugins.load(kind, given["name"], base)
+        except UsageError as error:
+            problem = {"type": "value_error", "loc": (), "input": given, "ctx": {"error": error}}
+            raise _under("name", [problem]) from None
+        return plugin.model_validate(given)
+
+    return PlainValidator(read)
+
+
+def _under(key: str, problems: list[Any]) -> ValidationError:
+    moved: list[Any] = [problem | {"loc": (key, *problem["loc"])} for problem in problems]
+    return ValidationError.from_exception_data(key, moved)
+
+
+write_plugin = PlainSerializer(lambda plugin: plugin.model_dump(mode="json"))
+Named = Annotated[Component, PlainValidator(Component.read), PlainSerializer(Component.written)]
+Scheduled = Annotated[
+    float | Schedule, PlainValidator(_read_schedule), PlainSerializer(_write_schedule)
+]

@@ -1,0 +1,97 @@
+"""The compiled loop on JAX. It is written for the global batch, and XLA divides the work."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, final
+
+import jax
+import keras
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from kdrop.backend import Tensor
+from kdrop.data.batches import Chunk, Placement
+from kdrop.training.engine import Engine, PredictFunction, Tensors, TrainFunction
+from kdrop.training.stage import Stage
+
+
+@final
+class JaxEngine(Engine):
+    """
+    Args:
+        devices: The devices of all processes, which must each have equally many.
+    """
+
+    backend_errors = (jax.errors.JaxRuntimeError,)
+
+    def __init__(self, devices: Sequence[Any]) -> None:
+        mesh = Mesh(np.array(sorted(devices, key=lambda device: device.process_index)), ("batch",))
+        self._everywhere = NamedSharding(mesh, PartitionSpec())
+        self._by_example = NamedSharding(mesh, PartitionSpec(None, "batch"))
+        self.placement = Placement(len(devices), jax.process_count(), jax.process_index())
+        self.devices = [device.platform for device in devices]
+
+    def wants_xla(self, model: keras.Model) -> bool:
+        return True
+
+    def replicate(self, arrays: Mapping[str, np.ndarray]) -> Any:
+        return {key: self._replicated(array) for key, array in arrays.items()}
+
+    def shard(self, chunk: Chunk) -> Any:
+        return jax.make_array_from_process_local_data(self._by_example, chunk)
+
+    def compile_training(self, stage: Stage, xla: bool) -> TrainFunction:
+        model, optimizer = stage.model, stage.optimizer
+        groups = (model.trainable_variables, model.non_trainable_variables, optimizer.variables)
+        gradients = jax.grad(stage.objective, has_aux=True)
+
+        @functools.partial(jax.jit, donate_argnums=0, out_shardings=self._everywhere)
+        def steps(
+            state: Any, resident: Tensors, chunk: Tensors, first: Tensor, last: Tensor
+        ) -> Any:
+            def step(index: Tensor, carried: Any) -> Any:
+                (trainable, others, slots), losses = carried
+                batch = {key: array[index] for key, array in chunk.items()}
+                grads, (loss, others) = gradients(trainable, resident, batch, others)
+                trainable, slots = optimizer.stateless_apply(slots, grads, trainable)
+                return [trainable, others, slots], losses.at[index].set(loss)
+
+            return jax.lax.fori_loop(
+                first, last, step, (state, jax.numpy.zeros(len(chunk["rows"])))
+            )
+
+        def train(resident: Any, chunk: Any, first: int, last: int) -> np.ndarray:
+            state, losses = steps([*map(self._read, groups)], resident, chunk, first, last)
+            for variables, values in zip(groups, state, strict=True):
+                for variable, value in zip(variables, values, strict=True):
+                    variable.assign(value)
+            return np.asarray(losses)[first:last]
+
+        return train
+
+    def compile_prediction(
+        self, model: keras.Model, predict: Callable[[Tensors, Tensors], Tensor], xla: bool
+    ) -> PredictFunction:
+        @functools.partial(jax.jit, out_shardings=self._everywhere)
+        def outputs(values: list[Tensor], resident: Tensors, chunk: Tensors) -> Tensor:
+            with keras.StatelessScope(list(zip(model.variables, values, strict=True))):
+                return predict(resident, {key: array[0] for key, array in chunk.items()})
+
+        return lambda resident, chunk: np.asarray(
+            outputs(self._read(model.variables), resident, chunk)
+        )
+
+    def gather(self, values: Sequence[int]) -> np.ndarray:
+        row = np.array([values], "int32")
+        if self.placement.workers == 1:
+            return row
+        return np.asarray(multihost_utils.process_allgather(row, tiled=True))
+
+    def _read(self, variables: Sequence[keras.Variable]) -> list[Tensor]:
+        """The variables' values, moving any that were assigned from the host to every device."""
+        values = [variable.value for variable in variables]
+        return [v if v.sharding == self._everywhere else self._replicated(v) for v in values]
+
+    def _replicated(self, array: Any) -> Tensor:
+        return jax.make_array_from_process_local_data(self._everywhere, np.asarray(array))

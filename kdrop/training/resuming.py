@@ -1,0 +1,53 @@
+"""Deciding whether a recipe may go on with a saved run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from kdrop.errors import UsageError
+from kdrop.recipe import Recipe, load_recipe
+from kdrop.training.folder import RunFolder
+
+# None of these affects what is learned. Paths may change too: the data's content is compared.
+_FREE = {
+    "baseline",
+    "paper",
+    "strategy",
+    "training.checkpoint_seconds",
+    "training.epochs",
+    "training.evaluate_every",
+    "training.resident_megabytes",
+}
+
+
+def load_saved_recipe(folder: RunFolder) -> Recipe:
+    """A run's recipe, even where its strategy's plugin is not installed."""
+    folder.read_json(folder.manifest)
+    return load_recipe(folder.recipe, ["strategy=null"])
+
+
+def check_same_recipe(folder: RunFolder, recipe: Recipe) -> None:
+    saved = load_saved_recipe(folder)
+    paths = {f"data.{key}" for r in (saved, recipe) for key, v in r.data if isinstance(v, Path)}
+    if changes := list(_changes("", saved.plain(), recipe.plain(), _FREE | paths)):
+        raise UsageError(
+            "\n  ".join([f"cannot resume {folder.path}, because the recipe has changed:", *changes])
+            + f"\nTo go on as it was begun: kdrop train {folder.path} --resume"
+        )
+
+
+def check_same_data(folder: RunFolder, fingerprint: str) -> None:
+    if folder.read_json(folder.manifest)["data_fingerprint"] != fingerprint:
+        raise UsageError(f"cannot resume {folder.path}, because the data has changed")
+
+
+def _changes(key: str, old: Any, new: Any, free: set[str]) -> Iterator[str]:
+    if key in free:
+        return
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            yield from _changes(f"{key}.{name}".lstrip("."), old.get(name), new.get(name), free)
+    elif old != new:
+        yield f"{key} was {old!r:.200} and is now {new!r:.200}"

@@ -1,0 +1,52 @@
+"""The stage that trains a recipe's model on its targets."""
+
+from collections.abc import Callable
+from unittest import mock
+
+import keras
+from keras import ops
+
+from kdrop.backend import Tensor
+from kdrop.data.preprocessing import Preprocessing
+from kdrop.recipe.model import Built
+from kdrop.recipe.schema import Training
+from kdrop.training.stage import Stage
+
+
+def supervised_stage(built: Built, training: Training, preprocessing: Preprocessing) -> Stage:
+    model, loss = built.model, built.loss
+    settings = loss.get_config()
+    forward = _logits(model) if settings.get("from_logits") else model
+    one_hot = preprocessing.classes is not None and "Sparse" not in type(loss).__name__
+
+    def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
+        outputs = forward(inputs, training=True)
+        return loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
+
+    return Stage(
+        name="train",
+        model=model,
+        optimizer=built.optimizer,
+        example_losses=example_losses,
+        preprocessing=preprocessing,
+        epochs=training.epochs,
+        batch_size=training.batch_size,
+        learning_rate=training.learning_rate,
+        momentum=training.momentum,
+    )
+
+
+def _logits(model: keras.Model) -> Callable[..., Tensor]:
+    """The model without its last softmax.
+
+    Given probabilities, Keras on JAX clips them, and a confident mistake gets no gradient.
+    """
+    last = model.layers[-1]
+    if isinstance(last, keras.layers.Softmax):
+        return keras.Model(model.input, last.input)
+
+    def forward(inputs: Tensor, training: bool) -> Tensor:
+        with mock.patch.object(last, "activation", keras.activations.linear):
+            return model(inputs, training=training)
+
+    return forward

@@ -1,0 +1,17 @@
+# MNIST, 784-1200-1200-10, with dropout (appendix A.1)
+#
+#   kdrop train mnist-1200 data.path=FOLDER
+#
+# The values that the paper does not give, such as logistic units, are marked in mnist.yaml.
+extends: mnist
+model:
+  layers:
+    - Flatten
+    - Dropout: {rate: 0.2}
+    - Dense: {units: 1200, activation: sigmoid}
+    - Dropout: {rate: 0.5}
+    - Dense: {units: 1200, activation: sigmoid}
+    - Dropout: {rate: 0.5}
+    - Dense: {units: 10, activation: softmax}
+baseline: mnist-1200-baseline
+paper: {data: mnist, test_error_rate: 0.011, setting: "roughly, after 3,000 epochs"}

@@ -1,0 +1,17 @@
+# MNIST, 784-1200-1200-1200-10, without dropout
+#
+#   kdrop train mnist-deep-baseline data.path=FOLDER
+#
+# The paper trains no such net: it quotes the best earlier result. So every setting here is ours.
+extends: mnist-deep
+model:
+  layers:
+    - Flatten
+    - Dense: {units: 1200, activation: sigmoid}
+    - Dense: {units: 1200, activation: sigmoid}
+    - Dense: {units: 1200, activation: sigmoid}
+    - Dense: {units: 10, activation: softmax}
+training:
+  # Ours: at the paper's rate of 10, the net stays at chance without dropout.
+  learning_rate: {ExponentialDecay: {initial: 1, factor: 0.998}}
+paper: {data: mnist, test_error_rate: 0.016, setting: "the best earlier result without dropout"}
