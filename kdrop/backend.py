@@ -71,16 +71,19 @@ def add_xla_flag(name: str, value: str) -> None:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hold back what native code writes to stderr, then pass on all that is not chatter."""
+    """Hold back what native code prints, then pass on to stderr all that is not chatter."""
+    sys.stdout.flush()
     sys.stderr.flush()
     with tempfile.TemporaryFile("w+", errors="replace") as held:
-        stderr = os.dup(2)
-        os.dup2(held.fileno(), 2)
+        originals = {stream: os.dup(stream) for stream in (1, 2)}
+        for stream in originals:
+            os.dup2(held.fileno(), stream)
         try:
             yield
         finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
+            for stream, original in originals.items():
+                os.dup2(original, stream)
+                os.close(original)
             held.seek(0)
             sys.stderr.writelines(line for line in held if not _CHATTER.match(line))
 

@@ -11,6 +11,7 @@ import functools
 import math
 import random
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import keras
@@ -23,14 +24,19 @@ _GOLDEN = 0x9E3779B9 - 2**32  # 2^32 / phi: multiples of it spread evenly over t
 _ROUNDS = ((16, 0x7FEB352D), (15, 0x846CA68B - 2**32))
 
 
-def add_state(layer: keras.Layer, seed: int | None) -> keras.Variable:
+def choose_seed(seed: int | None) -> int:
+    """As in Keras, Python's generator supplies missing seeds, so `set_random_seed` fixes them."""
+    if seed is not None and not isinstance(seed, Integral):
+        raise ValueError(f"`seed` must be an integer or None. Received: seed={seed!r}")
+    return random.getrandbits(31) if seed is None else int(seed) % 2**31
+
+
+def add_state(layer: keras.Layer, seed: int) -> keras.Variable:
     """Give `layer` a weight holding [seed, calls so far], which is saved with the model."""
-    # As in Keras, Python's generator supplies missing seeds, so `set_random_seed` fixes them.
-    start = [random.getrandbits(31) if seed is None else seed % 2**31, 0]
     return layer.add_weight(
         name="noise_state",
         shape=(2,),
-        initializer=lambda shape, dtype: ops.array(start, dtype),
+        initializer=lambda shape, dtype: ops.array([seed, 0], dtype),
         dtype="int",  # int64 on TensorFlow, which would keep int32 off the accelerator.
         trainable=False,
         aggregation="none",  # Every replica counts the same calls.
@@ -38,9 +44,9 @@ def add_state(layer: keras.Layer, seed: int | None) -> keras.Variable:
 
 
 def next_key(state: keras.Variable) -> Tensor:
-    """The [seed, call] for this call, counting it in `state`."""
-    key = ops.convert_to_tensor(state)
-    state.assign(key + ops.array([0, 1], state.dtype))
+    """The [seed, call] for this call, which `state` counts from 1."""
+    key = ops.convert_to_tensor(state) + ops.array([0, 1], state.dtype)
+    state.assign(key)
     return ops.cast(key, "int32")
 
 

@@ -24,7 +24,11 @@ training:
   batch_size: 100
   learning_rate: {ExponentialDecay: {initial: 10, factor: 0.998}}
   momentum: {MomentumRamp: {start: 0.5, end: 0.99, epochs: 500}}
-  max_norm: {squared_length: 15}  # Ours: the output layer and the biases are left free.
+  max_norm:
+    squared_length: 15
+    # Ours: the paper speaks only of hidden units. Left free, the softmax's weights blow up in the
+    # first steps, and the net can sit at chance for many epochs. The authors' code bounds them too.
+    output_layer: true
 strategy:
   name: single
 baseline: mnist-baseline

@@ -37,8 +37,7 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
                 "`noise_shape` must list positive integers or None. "
                 f"Received: noise_shape={noise_shape!r}"
             )
-        if seed is not None and not isinstance(seed, Integral):
-            raise ValueError(f"`seed` must be an integer or None. Received: seed={seed!r}")
+        self._first_seed = noise.choose_seed(seed)
         self.rate = float(rate)
         self.noise_shape = None if noise_shape is None else tuple(noise_shape)
         self.seed = None if seed is None else int(seed)
@@ -56,7 +55,7 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
 
     def build(self, input_shape: Sequence[int | None]) -> None:
         self._noise_shape_for(input_shape)
-        self.noise_state = noise.add_state(self, self.seed)
+        self.noise_state = noise.add_state(self, self._first_seed)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         if not keras.backend.is_float_dtype(inputs.dtype):

@@ -31,6 +31,7 @@ class JaxEngine(Engine):
         self._by_example = NamedSharding(mesh, PartitionSpec(None, "batch"))
         self.placement = Placement(len(devices), jax.process_count(), jax.process_index())
         self.devices = [device.platform for device in devices]
+        self.gather([0])  # Connects the workers now, while their start-up chatter is held back.
 
     def wants_xla(self, model: keras.Model) -> bool:
         return True
