@@ -2,5 +2,16 @@
 
 from kdrop.layers.dropout import Dropout
 from kdrop.layers.gaussian_dropout import GaussianDropout
+from kdrop.layers.gaussian_subsampling import GaussianSubsampling2D
+from kdrop.layers.local_response_normalization import LocalResponseNormalization
+from kdrop.layers.locally_connected import LocallyConnected2D
+from kdrop.layers.random_group_conv import RandomGroupConv2D
 
-__all__ = ["Dropout", "GaussianDropout"]
+__all__ = [
+    "Dropout",
+    "GaussianDropout",
+    "GaussianSubsampling2D",
+    "LocalResponseNormalization",
+    "LocallyConnected2D",
+    "RandomGroupConv2D",
+]

@@ -1,5 +1,4 @@
 import gzip
-import hashlib
 import math
 import re
 import zlib
@@ -10,10 +9,9 @@ import numpy as np
 
 from kdrop.data import Dataset, DataSource, Signature, Split
 from kdrop.errors import DataError
-from kdrop_plugins.datasets import tfds_access
+from kdrop_plugins.datasets import originals, tfds_access
 
-# Of the images and labels in content order, so that it holds for the files and for TFDS alike.
-_DIGEST_OF_MNIST = "cd785554c7b52494f4ec2683dcedfb1f2faf84df69dd93c52ed2e52ad8eda39a"
+_DIGEST = "cd785554c7b52494f4ec2683dcedfb1f2faf84df69dd93c52ed2e52ad8eda39a"
 _ADVICE = (
     "Without a network, put the four idx files in a folder and add data.path=FOLDER, "
     "or try `kdrop train quickstart`, which needs no download."
@@ -39,10 +37,7 @@ class Mnist(DataSource):
         else:
             train, test = _read_split(self.path, "train"), _read_split(self.path, "t10k|test")
         train, test = train.in_content_order(), test.in_content_order()
-        digest = hashlib.sha256()
-        for array in (train.inputs, train.targets, test.inputs, test.targets):
-            digest.update(np.ascontiguousarray(array, "uint8").data)
-        benchmark = "mnist" if digest.hexdigest() == _DIGEST_OF_MNIST else None
+        benchmark = "mnist" if originals.digest(train, test) == _DIGEST else None
         return Dataset(train, test, scaling="unit", benchmark=benchmark)
 
 
