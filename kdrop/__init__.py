@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
-    from kdrop import callbacks, constraints, layers, optimizers, schedules
+    from kdrop import callbacks, constraints, layers, optimizers, pretraining, schedules
     from kdrop.training.run import Run, load
     from kdrop.training.session import train
 
@@ -22,6 +22,7 @@ __all__ = [
     "layers",
     "load",
     "optimizers",
+    "pretraining",
     "schedules",
     "train",
 ]
@@ -44,10 +45,10 @@ def __dir__() -> list[str]:
 def _register_with_keras(_: ModuleType) -> None:
     """Let `keras.saving.load_model` find kdrop's classes, whichever was imported first.
 
-    This can run half-way through the import of a kdrop module, so these three reach any other
-    module that uses Keras by `from kdrop import module`, never by importing names from it.
+    This can run half-way through the import of a kdrop module, so these reach any other module
+    that uses Keras by `from kdrop import module`, never by importing names from it.
     """
-    for name in ("constraints", "layers", "optimizers"):
+    for name in ("constraints", "optimizers", "layers", "pretraining"):
         import_module(f"kdrop.{name}")
 
 

@@ -21,6 +21,17 @@ _CHATTER = re.compile(
 )
 
 
+# Keras and TensorFlow import these if they can, for features that the command line never uses.
+_UNUSED = ("jax", "matplotlib", "pandas", "scipy", "sklearn", "IPython")
+_hidden: tuple[str, ...] = ()
+
+
+def prefer_lean_start() -> None:
+    """Save a second and 300 MB at `start`. Only for a process in which no user's code runs Keras."""
+    global _hidden
+    _hidden = _UNUSED
+
+
 def start(backend: str | None = None) -> None:
     """Import Keras on `backend`, or on whichever is in use or installed if none is named."""
     if "keras" not in sys.modules:
@@ -34,7 +45,8 @@ def start(backend: str | None = None) -> None:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
         # Without this, XLA copies each weight matrix in every step of the loop.
         add_xla_flag("xla_cpu_copy_insertion_use_region_analysis", "true")
-        with quietly():
+        needed = ("jax", "scipy") if chosen != "tensorflow" else ()
+        with quietly(), _as_if_missing(set(_hidden) - {*needed, *sys.modules}):
             import keras
 
             if chosen == "tensorflow":
@@ -100,3 +112,13 @@ def without_importing_tensorflow() -> Iterator[None]:
         yield
     finally:
         lazy_tensorflow._available = known
+
+
+@contextmanager
+def _as_if_missing(modules: set[str]) -> Iterator[None]:
+    sys.modules.update(dict.fromkeys(modules))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in modules:
+            del sys.modules[name]

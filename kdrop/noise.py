@@ -98,6 +98,15 @@ def global_rows(batch_size: Any) -> Tensor:
     return rows
 
 
+def replicas() -> int:
+    """How many replicas' losses Keras's `fit` adds up."""
+    if keras.backend.backend() != "tensorflow":
+        return 1
+    import tensorflow as tf
+
+    return int(tf.distribute.get_strategy().num_replicas_in_sync)
+
+
 def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """`function` as one kernel inside a TensorFlow graph, where unfused hashing is slow."""
     if keras.backend.backend() != "tensorflow":

@@ -72,6 +72,26 @@ class StepDecay(Schedule):
 
 
 @final
+class Switch(Schedule):
+    """`start` for the first `epochs`, and `end` from then on: the momentum of RBM pretraining.
+
+    >>> [Switch(start=0.5, end=0.9, epochs=2)(epoch) for epoch in range(3)]
+    [0.5, 0.5, 0.9]
+    """
+
+    start: NonNegativeFloat
+    end: NonNegativeFloat
+    epochs: PositiveInt
+
+    def value(self, epoch: int) -> float:
+        return self.start if epoch < self.epochs else self.end
+
+    @property
+    def length(self) -> int:
+        return self.epochs + 1
+
+
+@final
 class LinearDecay(Schedule):
     """A straight line from `initial` to `final` over `epochs`, then flat.
 

@@ -24,11 +24,9 @@ training:
   batch_size: 100
   learning_rate: {ExponentialDecay: {initial: 10, factor: 0.998}}
   momentum: {MomentumRamp: {start: 0.5, end: 0.99, epochs: 500}}
-  max_norm:
-    squared_length: 15
-    # Ours: the paper speaks only of hidden units. Left free, the softmax's weights blow up in the
-    # first steps, and the net can sit at chance for many epochs. The authors' code bounds them too.
-    output_layer: true
+  # Hidden units only, as the paper words it. With some seeds the net then idles at chance for its
+  # first epochs; `training.max_norm.output_layer=true` avoids that.
+  max_norm: {squared_length: 15}
 strategy:
   name: single
 baseline: mnist-baseline

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import kdrop
+from kdrop import backend
 from kdrop.cli.plugins import plugins
 from kdrop.cli.recipes import recipes
 from kdrop.cli.show import show
@@ -40,3 +41,4 @@ def main() -> None:
     Start with:
       kdrop train quickstart
     """
+    backend.prefer_lean_start()

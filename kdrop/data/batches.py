@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kdrop.data.augmentation import Augmentation
 from kdrop.data.dataset import Split
 from kdrop.data.rows import Rows
 
 # Arrays of shape (steps, batch, ...). `rows` says which examples, and `share` is each one's weight
-# in its batch's mean: 0 for padding. A streamed chunk also carries the examples' `inputs`.
+# in its batch's mean: 0 for padding. A streamed chunk also carries the examples' `inputs`, and
+# an augmented one their `views`.
 Chunk = dict[str, np.ndarray]
 
 _MAX_STEPS = 1000
@@ -49,10 +51,16 @@ class Batches:
         targets = {} if self.split.targets is None else {"targets": self.split.targets}
         return targets if self.streamed else targets | {"inputs": self.split.inputs}
 
-    def shuffled(self, seed: int, epoch: int, first_step: int = 0) -> Iterator[tuple[int, Chunk]]:
+    def shuffled(
+        self, seed: int, epoch: int, first_step: int = 0, augmentation: Augmentation | None = None
+    ) -> Iterator[tuple[int, Chunk]]:
         """One epoch from `first_step` on, as (the chunk's first step, this worker's part of it)."""
-        order = np.random.default_rng([seed, epoch]).permutation(len(self.split))
-        return self._chunks(order, first_step)
+        rng, count = np.random.default_rng([seed, epoch]), len(self.split)
+        chunks = self._chunks(rng.permutation(count), first_step)
+        if augmentation is None:
+            return chunks
+        views = augmentation.random_views(self.split.inputs.shape[1:], count, rng)
+        return ((start, chunk | {"views": views[chunk["rows"]]}) for start, chunk in chunks)
 
     def in_order(self) -> Iterator[tuple[int, Chunk]]:
         return self._chunks(np.arange(len(self.split)), 0)

@@ -20,10 +20,12 @@ class Split:
         inputs: An array, `Rows`, or a data frame that the plugin's `encode` turns into either.
         targets: Labels of any kind, indices into `Dataset.classes`, or numbers to regress on.
             `None` for examples that are only to be predicted.
+        names: What to call each example in predictions, such as its file.
     """
 
     inputs: Any
     targets: Any = None
+    names: Sequence[str] | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -75,3 +77,16 @@ class Signature:
     input_shape: tuple[int, ...]
     outputs: int
     classification: bool = True
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a plugin suggests to `kdrop init` for a file.
+
+    Attributes:
+        options: The recipe's `data` section, less its `name`.
+        remarks: What was decided and why, to go in the recipe as comments.
+    """
+
+    options: Mapping[str, Any]
+    remarks: Sequence[str] = ()

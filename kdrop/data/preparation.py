@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from kdrop.data import rows
+from kdrop.data.augmentation import Augmentation
 from kdrop.data.dataset import Dataset, Split, Task
 from kdrop.data.preprocessing import Preprocessing
-from kdrop.data.rows import Inputs, MappedRows, Rows
+from kdrop.data.rows import Inputs, MappedRows, Rows, check_finite
 from kdrop.data.source import DataSource
 from kdrop.data.splitting import Splitting
 from kdrop.errors import DataError
@@ -17,16 +18,26 @@ from kdrop.errors import DataError
 
 @dataclass(frozen=True)
 class Prepared:
-    """Splits ready for the loop: arrays stay on the device, and `Rows` stream."""
+    """Splits ready for the loop: arrays stay on the device, and `Rows` stream.
+
+    Attributes:
+        raw: The held-out splits as the plugin gave them, for its own scores.
+    """
 
     splits: dict[str, Split]
+    raw: dict[str, Split]
     preprocessing: Preprocessing
     fingerprint: str
     benchmark: str | None
     notes: dict[str, Any]
 
 
-def prepare(source: DataSource, splitting: Splitting, resident_megabytes: float) -> Prepared:
+def prepare(
+    source: DataSource,
+    splitting: Splitting,
+    resident_megabytes: float,
+    augmentation: Augmentation | None = None,
+) -> Prepared:
     dataset = _load(source)
     raw = splitting.apply(dataset)
     fitted = source.fit(raw["train"])
@@ -39,7 +50,7 @@ def prepare(source: DataSource, splitting: Splitting, resident_megabytes: float)
         streamed = inputs if isinstance(inputs, Rows) else MappedRows(inputs)
         encoded[name] = rows.in_memory(inputs) if fits else streamed
     preprocessing = Preprocessing.fit(
-        dataset, Split(encoded["train"], raw["train"].targets), fitted
+        dataset, Split(encoded["train"], raw["train"].targets), fitted, augmentation
     )
     splits = {}
     for name, inputs in encoded.items():
@@ -49,7 +60,9 @@ def prepare(source: DataSource, splitting: Splitting, resident_megabytes: float)
             raise DataError(f"in the {name} split, {error}") from None
         digest.update(splits[name].targets.tobytes())
     digest.update(repr(preprocessing.classes).encode())
-    return Prepared(splits, preprocessing, digest.hexdigest(), dataset.benchmark, {**dataset.notes})
+    del raw["train"]
+    notes = dict(dataset.notes)
+    return Prepared(splits, raw, preprocessing, digest.hexdigest(), dataset.benchmark, notes)
 
 
 def encode(source: DataSource, inputs: Any, fitted: Any) -> Inputs:
@@ -63,17 +76,6 @@ def encode(source: DataSource, inputs: Any, fitted: Any) -> Inputs:
     array = array[:, None] if array.ndim == 1 else array
     check_finite(array, "an input")
     return array
-
-
-def check_finite(values: Inputs, what: str) -> None:
-    if values.dtype.kind != "f":
-        return
-    seen = 0
-    for block in rows.blocks(values):
-        finite = np.isfinite(block).reshape(len(block), -1).all(axis=1)
-        if not finite.all():
-            raise DataError(f"example {seen + finite.argmin() + 1} has {what} that is nan or inf")
-        seen += len(block)
 
 
 def check_shape(inputs: Inputs, expected: tuple[int, ...], what: str) -> None:
@@ -98,7 +100,8 @@ def checked(split: Split, task: Task, what: str) -> Split:
         targets = targets.ravel()
     check_finite(targets, "a target")
     inputs = np.asarray(split.inputs) if isinstance(split.inputs, list) else split.inputs
-    return Split(inputs, targets.astype(str) if targets.dtype.kind in "OS" else targets)
+    targets = targets.astype(str) if targets.dtype.kind in "OS" else targets
+    return replace(split, inputs=inputs, targets=targets)
 
 
 def _load(source: DataSource) -> Dataset:

@@ -1,13 +1,14 @@
 """What is fitted to the training split and saved with a run: scaling, and the targets' coding."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from kdrop.backend import Tensor
 from kdrop.data import rows
+from kdrop.data.augmentation import Augmentation
 from kdrop.data.dataset import Dataset, Scaling, Signature, Split
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError, suggest
@@ -32,9 +33,12 @@ class Preprocessing:
     target_offset: np.ndarray
     target_scale: np.ndarray
     fitted: Any
+    augmentation: Augmentation | None = None
 
     @classmethod
-    def fit(cls, dataset: Dataset, train: Split, fitted: Any) -> Self:
+    def fit(
+        cls, dataset: Dataset, train: Split, fitted: Any, augmentation: Augmentation | None
+    ) -> Self:
         classes, target_statistics = None, _statistics("none", train.targets)
         if dataset.task == "regression":
             target_statistics = _statistics("standardize", _numbers(train.targets))
@@ -52,6 +56,7 @@ class Preprocessing:
             dataset.classes is not None,
             *target_statistics,
             fitted,
+            augmentation,
         )
 
     @property
@@ -60,14 +65,35 @@ class Preprocessing:
             return Signature(self.input_shape, self.target_offset.size, classification=False)
         return Signature(self.input_shape, len(self.classes))
 
-    def scaled(self, inputs: Tensor) -> Tensor:
+    def scaled(self, inputs: Tensor, views: Tensor | None = None) -> Tensor:
         """A batch as the model takes it. This runs on the device, so that pixels stay bytes."""
         from keras import ops
 
+        offset = self.offset.astype("float32")
+        if self.augmentation and views is not None:
+            height, width, channels = self.input_shape
+            pixels = self.augmentation.pixel_indices(self.input_shape, views)
+            starts = ops.arange(ops.shape(views)[0], dtype="int32") * (height * width)
+            inputs = ops.take(
+                ops.reshape(inputs, (-1, channels)), starts[:, None, None] + pixels, 0
+            )
+            if self.scaling == "center":
+                offset = ops.take(offset.reshape(-1, channels), pixels, axis=0)
         inputs = ops.cast(inputs, "float32")
         if self.offset.any():
-            inputs = inputs - self.offset.astype("float32")
+            inputs = inputs - offset
         return inputs * (1 / self.scale).astype("float32") if (self.scale != 1).any() else inputs
+
+    def test_views(self, examples: int) -> list[np.ndarray | None]:
+        """The `views` to average a prediction over."""
+        if self.augmentation is None:
+            return [None]
+        return [
+            np.tile(view, (examples, 1)) for view in self.augmentation.test_views(self.input_shape)
+        ]
+
+    def without_scaling(self) -> "Preprocessing":
+        return replace(self, scaling="none", offset=np.array(0.0), scale=np.array(1.0))
 
     def encode_targets(self, targets: np.ndarray) -> np.ndarray:
         """Class indices, or standardised numbers."""
@@ -92,13 +118,15 @@ class Preprocessing:
         return outputs if self.classes else outputs * self.target_scale + self.target_offset
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), default=np.ndarray.tolist)
+        augmentation = self.augmentation and self.augmentation.model_dump()
+        return json.dumps(vars(self) | {"augmentation": augmentation}, default=np.ndarray.tolist)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         saved = json.loads(text)
         for key in ("offset", "scale", "target_offset", "target_scale"):
             saved[key] = np.array(saved[key])
+        saved["augmentation"] = saved["augmentation"] and Augmentation(**saved["augmentation"])
         return cls(**saved | {"input_shape": tuple(saved["input_shape"])})
 
 

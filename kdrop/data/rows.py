@@ -8,6 +8,8 @@ from typing import final
 
 import numpy as np
 
+from kdrop.errors import DataError
+
 _BLOCK_BYTES = 2**25
 
 
@@ -46,10 +48,10 @@ class MappedRows(Rows):
     """An array that stays where it is, usually a memory-mapped file."""
 
     def __init__(self, array: np.ndarray) -> None:
-        self.array, self.shape, self.dtype = array, array.shape, array.dtype
+        self.array, self.shape, self.dtype = array, array.shape, array.dtype.newbyteorder("=")
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        return np.asarray(self.array[indices])
+        return np.asarray(self.array[indices], self.dtype)
 
 
 @final
@@ -91,3 +93,14 @@ def fingerprint_by_reading(inputs: Inputs) -> str:
     for block in blocks(inputs):
         digest.update(np.ascontiguousarray(block).data)
     return digest.hexdigest()
+
+
+def check_finite(values: Inputs, what: str) -> None:
+    if values.dtype.kind != "f":
+        return
+    seen = 0
+    for block in blocks(values):
+        finite = np.isfinite(block).reshape(len(block), -1).all(axis=1)
+        if not finite.all():
+            raise DataError(f"example {seen + finite.argmin() + 1} has {what} that is nan or inf")
+        seen += len(block)

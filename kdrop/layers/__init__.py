@@ -1,10 +1,14 @@
 """The paper's layers, for Keras's TensorFlow, JAX and PyTorch backends."""
 
+# First, because this runs the hook in `kdrop`, which must find no layer half imported.
+import keras  # noqa: F401
+
 from kdrop.layers.dropout import Dropout
 from kdrop.layers.gaussian_dropout import GaussianDropout
 from kdrop.layers.gaussian_subsampling import GaussianSubsampling2D
 from kdrop.layers.local_response_normalization import LocalResponseNormalization
 from kdrop.layers.locally_connected import LocallyConnected2D
+from kdrop.layers.mean_field import MeanField
 from kdrop.layers.random_group_conv import RandomGroupConv2D
 
 __all__ = [
@@ -13,5 +17,6 @@ __all__ = [
     "GaussianSubsampling2D",
     "LocalResponseNormalization",
     "LocallyConnected2D",
+    "MeanField",
     "RandomGroupConv2D",
 ]

@@ -3,8 +3,8 @@ from typing import final
 import keras
 
 from kdrop import noise
-from kdrop.layers.multiplicative_noise import MultiplicativeNoise
 from kdrop.backend import Tensor
+from kdrop.layers.multiplicative_noise import MultiplicativeNoise
 
 
 @final

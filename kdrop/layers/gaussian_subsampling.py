@@ -40,10 +40,19 @@ class GaussianSubsampling2D(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         rows, columns, channels = arguments.picture_shape(input_shape)
-        return (input_shape[0], len(self._weights_for(rows)), len(self._weights_for(columns)), channels)
+        return (
+            input_shape[0],
+            len(self._weights_for(rows)),
+            len(self._weights_for(columns)),
+            channels,
+        )
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"stride": self.stride, "size": self.size, "sigma": self.sigma}
+        return super().get_config() | {
+            "stride": self.stride,
+            "size": self.size,
+            "sigma": self.sigma,
+        }
 
     def _weights_for(self, pixels: int) -> np.ndarray:
         """The matrix that blurs and subsamples one axis."""

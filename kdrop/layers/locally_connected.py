@@ -79,7 +79,9 @@ class LocallyConnected2D(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         sizes = arguments.picture_shape(input_shape)[:2]
         lost = [size - 1 for size in self.kernel_size] if self.padding == "valid" else [0, 0]
-        positions = [math.ceil((n - k) / s) for n, k, s in zip(sizes, lost, self.strides, strict=True)]
+        positions = [
+            math.ceil((n - k) / s) for n, k, s in zip(sizes, lost, self.strides, strict=True)
+        ]
         if min(positions) < 1:
             raise ValueError(f"`kernel_size` {self.kernel_size} does not fit an input of {sizes}")
         return (input_shape[0], *positions, self.filters)
@@ -103,7 +105,10 @@ class LocallyConnected2D(keras.layers.Layer):
         (height, width), (down, across) = self.kernel_size, self.strides
         rows, columns = self.kernel.shape[:2]
         row_span, column_span = (rows - 1) * down + 1, (columns - 1) * across + 1
-        missing = (row_span + height - 1 - inputs.shape[1], column_span + width - 1 - inputs.shape[2])
+        missing = (
+            row_span + height - 1 - inputs.shape[1],
+            column_span + width - 1 - inputs.shape[2],
+        )
         borders = [(max(n, 0) // 2, (max(n, 0) + 1) // 2) for n in missing]
         padded = ops.pad(inputs, [(0, 0), *borders, (0, 0)])
         shifted = [

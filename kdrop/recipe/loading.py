@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -98,7 +98,7 @@ def _drop_nulls(section: Node, known: Any = Recipe) -> None:
         elif field and isinstance(child.value, dict):
             if key == "per_weight":
                 child.value = {k: node for k, node in child.value.items() if node.value is not None}
-            _drop_nulls(child, field.annotation)
+            _drop_nulls(child, (*get_args(field.annotation), field.annotation)[0])
 
 
 def _worth_telling(error: ValidationError) -> list[Any]:
@@ -148,8 +148,9 @@ def _anchor_paths(recipe: Recipe, written: Node) -> Recipe:
         return value
 
     update: dict[str, Any] = {
-        section: plugin.model_copy(update={key: anchored(v, section, key) for key, v in plugin})
-        for section, plugin in (("data", recipe.data), ("strategy", recipe.strategy))
+        name: section.model_copy(update={key: anchored(v, name, key) for key, v in section})
+        for name in ("data", "pretraining", "strategy")
+        if (section := getattr(recipe, name)) is not None
     }
     if recipe.baseline and recipe.baseline not in bundled_recipes():
         update["baseline"] = str(anchored(Path(recipe.baseline), "baseline"))
@@ -167,3 +168,5 @@ def _conflicts(recipe: Recipe) -> Iterable[str]:
     for key in {"learning_rate", "momentum", "per_weight"} & training.optimizer.arguments.keys():
         if key == "learning_rate" or training.optimizer.name == "SGD":
             yield f"{recipe.locate('training', 'optimizer')}: set this as training.{key} instead"
+    if recipe.pretraining and recipe.augmentation:
+        yield f"{recipe.locate('pretraining')}: cannot be combined with `augmentation`"

@@ -14,6 +14,7 @@ from kdrop.data import Signature
 from kdrop.errors import RecipeError, suggest, summarize
 from kdrop.recipe import components
 from kdrop.recipe.components import ComponentError
+from kdrop.recipe.pretraining import Pretrainable, find_pretrainable
 from kdrop.recipe.schema import Recipe
 from kdrop.recipe.seeding import seeded
 from kdrop.recipe.values import Component
@@ -26,11 +27,15 @@ class Built:
     model: keras.Model
     optimizer: keras.optimizers.Optimizer
     loss: keras.losses.Loss
+    pretrainable: Pretrainable | None
 
 
 def build(recipe: Recipe, signature: Signature) -> Built:
     """Build all that the recipe names for data of this shape, or report its mistakes together."""
     check = _Checker(recipe)
+    if recipe.augmentation:
+        with check.at("augmentation"):
+            signature = recipe.augmentation.apply_to(signature)
     layers = [_create_layer(check, index, name) for index, name in enumerate(_names(recipe))]
     model = None if check.problems else _connect(check, layers, signature)
     if model is not None:
@@ -45,7 +50,7 @@ def build(recipe: Recipe, signature: Signature) -> Built:
                 callbacks.MaxNorm(**bound.model_dump()).install(model)
     if check.problems:
         raise RecipeError(*dict.fromkeys(check.problems))
-    return Built(model, optimizer, loss)
+    return Built(model, optimizer, loss, find_pretrainable(recipe, model))
 
 
 class _Checker:

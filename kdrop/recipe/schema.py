@@ -1,5 +1,6 @@
 """Every key that a recipe can have."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -8,15 +9,22 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     PrivateAttr,
-    field_validator,
     model_validator,
 )
 
 from kdrop.data import DataSource, Splitting
+from kdrop.data.augmentation import Augmentation
 from kdrop.options import Options
 from kdrop.recipe import tree
-from kdrop.recipe.values import Component, Named, Scheduled, plugin_reader, write_plugin
-from kdrop.schedules import Schedule
+from kdrop.recipe.values import (
+    Component,
+    Momentum,
+    Named,
+    Rate,
+    not_empty,
+    plugin_reader,
+    write_plugin,
+)
 from kdrop.training.strategy import Strategy
 
 
@@ -48,16 +56,9 @@ class EarlyStopping(Options):
 
 
 class Model(Options):
-    layers: tuple[Named, ...]
+    layers: Annotated[tuple[Named, ...], not_empty]
     kernel_initializer: Named | None = None
     bias_initializer: Named | None = None
-
-    @field_validator("layers")
-    @classmethod
-    def _not_empty(cls, layers: tuple[Component, ...]) -> tuple[Component, ...]:
-        if not layers:
-            raise ValueError("a model needs at least one layer")
-        return layers
 
 
 class Training(Options):
@@ -65,8 +66,8 @@ class Training(Options):
     batch_size: PositiveInt = 100
     optimizer: Named = Component("SGD")
     loss: Named | None = None
-    learning_rate: Scheduled | None = None
-    momentum: Scheduled | None = None
+    learning_rate: Rate | None = None
+    momentum: Momentum | None = None
     max_norm: MaxNorm | None = None
     per_weight: dict[str, WeightSettings] = Field(default_factory=dict)
     precision: Literal["float32", "bfloat16"] = "float32"
@@ -75,27 +76,44 @@ class Training(Options):
     checkpoint_seconds: NonNegativeFloat = 30
     resident_megabytes: NonNegativeFloat = 1024
     xla: bool | None = None
+    tensorboard: bool = False
 
-    @field_validator("learning_rate")
-    @classmethod
-    def _positive(cls, rate: float | Schedule | None) -> float | Schedule | None:
-        if isinstance(rate, float) and rate <= 0:
-            raise ValueError(f"must be above 0, not {rate}")
-        return rate
 
-    @field_validator("momentum")
-    @classmethod
-    def _below_one(cls, momentum: float | Schedule | None) -> float | Schedule | None:
-        ends = [momentum(0), momentum(momentum.length)] if callable(momentum) else [momentum or 0]
-        if not all(0 <= end < 1 for end in ends):
-            raise ValueError("must be at least 0 and below 1")
-        return momentum
+class PretrainingStage(Options):
+    epochs: PositiveInt
+    batch_size: PositiveInt = 100
+    learning_rate: Rate
+    momentum: Momentum = 0.0
+    dampened: bool = False
+    weight_decay: NonNegativeFloat = 0.0
+
+
+class RbmStage(PretrainingStage):
+    cd_steps: Annotated[int, Field(ge=1, le=100)] = 1
+    stddev: PositiveFloat = 0.01
+    visible_bias: Literal["zero", "data"] = "zero"
+
+
+class DbmStage(PretrainingStage):
+    labels: bool = True
+    mean_field_steps: Annotated[int, Field(ge=1, le=100)] = 10
+    chains: PositiveInt = 100
+    gibbs_steps: Annotated[int, Field(ge=1, le=100)] = 5
+    sparsity_cost: NonNegativeFloat = 0.0
+
+
+class Pretraining(Options):
+    rbms: Annotated[tuple[RbmStage, ...], not_empty]
+    visible: Literal["binary", "gaussian"] | None = None
+    dbm: DbmStage | None = None
+    reuse: Path | None = None
 
 
 class PaperFigure(Options):
     """What the paper reports for this net, and on which data."""
 
     data: str
+    score: str = "error_rate"
     test_error_rate: Annotated[float, Field(ge=0, le=1)]
     setting: str
 
@@ -104,7 +122,9 @@ class Recipe(Options):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     data: Annotated[DataSource, plugin_reader("datasets", DataSource), write_plugin]
     split: Splitting = Splitting()
+    augmentation: Augmentation | None = None
     model: Model
+    pretraining: Pretraining | None = None
     training: Training
     strategy: Annotated[Strategy, plugin_reader("strategies", Strategy), write_plugin] = Field(
         default={"name": "single"}, validate_default=True

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import PlainSerializer, PlainValidator, ValidationError
+from pydantic import AfterValidator, PlainSerializer, PlainValidator, ValidationError
 
 from kdrop import plugins, schedules
 from kdrop.errors import UsageError, suggest
@@ -16,6 +16,7 @@ _SCHEDULES: dict[str, type[Schedule]] = {
         schedules.LinearDecay,
         schedules.MomentumRamp,
         schedules.StepDecay,
+        schedules.Switch,
     )
 }
 
@@ -67,6 +68,26 @@ def _write_schedule(value: float | Schedule) -> Any:
     return value
 
 
+def _check_rate(rate: float | Schedule) -> float | Schedule:
+    if isinstance(rate, float) and rate <= 0:
+        raise ValueError(f"must be above 0, not {rate}")
+    return rate
+
+
+def _check_momentum(momentum: float | Schedule) -> float | Schedule:
+    ends = [momentum(0), momentum(momentum.length)] if callable(momentum) else [momentum]
+    if not all(0 <= end < 1 for end in ends):
+        raise ValueError("must be at least 0 and below 1")
+    return momentum
+
+
+def _check_not_empty(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    # Unlike `min_length`, this says nothing more when the items have mistakes of their own.
+    if not items:
+        raise ValueError("must not be empty")
+    return items
+
+
 def plugin_reader(kind: plugins.Kind, base: type[plugins.Plugin]) -> PlainValidator:
     """Reads a section whose `name` picks a plugin and whose other keys are its options."""
 
@@ -93,3 +114,6 @@ Named = Annotated[Component, PlainValidator(Component.read), PlainSerializer(Com
 Scheduled = Annotated[
     float | Schedule, PlainValidator(_read_schedule), PlainSerializer(_write_schedule)
 ]
+Rate = Annotated[Scheduled, AfterValidator(_check_rate)]
+Momentum = Annotated[Scheduled, AfterValidator(_check_momentum)]
+not_empty = AfterValidator(_check_not_empty)

@@ -29,6 +29,8 @@ class RunFolder:
         self.checkpoint = self.path / "checkpoint.npz"
         self.history = self.path / "history.csv"
         self.model = self.path / "model.keras"
+        self.tensorboard = self.path / "tensorboard"
+        self.report = self.path / "report.html"
         self.result = self.path / "result.json"
 
     @classmethod

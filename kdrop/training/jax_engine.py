@@ -44,7 +44,7 @@ class JaxEngine(Engine):
 
     def compile_training(self, stage: Stage, xla: bool) -> TrainFunction:
         model, optimizer = stage.model, stage.optimizer
-        groups = (model.trainable_variables, model.non_trainable_variables, optimizer.variables)
+        groups = (model.trainable_variables, stage.others, optimizer.variables)
         gradients = jax.grad(stage.objective, has_aux=True)
 
         @functools.partial(jax.jit, donate_argnums=0, out_shardings=self._everywhere)

@@ -1,14 +1,19 @@
 """Keeping a run's history and checkpoint in step with each other."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-import keras
 import numpy as np
 
-from kdrop.errors import RunError
+from kdrop.errors import RunError, UsageError
+from kdrop.recipe.schema import Training
+from kdrop.training import scores
 from kdrop.training.checkpoint import Checkpoint, Position, Row, restore, snapshot
 from kdrop.training.folder import RunFolder
+from kdrop.training.stage import Stage
+from kdrop.training.tensorboard import TensorBoardLog
 
 _MOST_TIME_SAVING = 0.03
 
@@ -20,22 +25,15 @@ class Journal:
     """
 
     def __init__(
-        self,
-        folder: RunFolder,
-        variables: Sequence[keras.Variable],
-        headline: str,
-        seconds: float,
-        writer: bool,
+        self, folder: RunFolder, stages: Sequence[Stage], training: Training, writer: bool
     ) -> None:
-        self.folder, self._variables, self._seconds, self._writer = (
-            folder,
-            variables,
-            seconds,
-            writer,
-        )
+        self.folder, self._stages, self._training, self._writer = folder, stages, training, writer
+        self._variables = [variable for stage in stages for variable in stage.variables]
+        headline = scores.headline(stages[-1].preprocessing)
         self._columns = ["stage", "epoch", "loss", "learning_rate", "momentum", "seconds"]
         self._columns += [f"validation_{headline}", f"test_{headline}"]
         self._next_save = 0.0
+        self._board: Any = None
         self.position = Position()
         self.best: list[np.ndarray] = []
 
@@ -43,17 +41,37 @@ class Journal:
         saved = Checkpoint.read(self.folder.checkpoint)
         restore(self._variables, saved.values)
         self.position, self.best = saved.position, saved.best
-        self._next_save = time.monotonic() + self._seconds
+        self._next_save = time.monotonic() + self._training.checkpoint_seconds
 
-    def begin(self) -> None:
-        """Drop any rows from after the checkpoint: they are about to be trained again."""
+    def restore_pretraining(self, source: RunFolder) -> None:
+        """Stand at the end of the last pretraining stage, as another run left it."""
+        saved, last = Checkpoint.read(source.checkpoint), len(self._stages) - 2
+        if saved.position.stage <= last:
+            raise UsageError(f"{source.path} has not finished its pretraining")
+        count = len(self._variables) - len(self._stages[-1].variables)
+        restore(self._variables[:count], saved.values[:count])
+        history = [row for row in saved.position.history if row["stage"] != self._stages[-1].name]
+        self.position = Position(stage=last, epoch=self._stages[last].epochs, history=history)
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Drop any rows from after the checkpoint, which are about to be trained again."""
         if self._writer:
             self.folder.write_history(self._columns, self.position.history)
+            if self._training.tensorboard:
+                self._board = TensorBoardLog(self.folder.tensorboard, self.position.history)
+        try:
+            yield
+        finally:
+            if self._board:
+                self._board.close()
 
     def add_row(self, row: Row) -> None:
         self.position.history.append(row)
         if self._writer:
             self.folder.append_history(self._columns, row)
+        if self._board:
+            self._board.add(row)
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._next_save
@@ -71,4 +89,6 @@ class Journal:
             self.folder.checkpoint, Checkpoint(self.position, values, self.best).write
         )
         now = time.monotonic()
-        self._next_save = now + max(self._seconds, (now - began) / _MOST_TIME_SAVING)
+        self._next_save = now + max(
+            self._training.checkpoint_seconds, (now - began) / _MOST_TIME_SAVING
+        )

@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
+from kdrop.data import Split
 from kdrop.data.batches import Batches
 from kdrop.data.preparation import Prepared
 from kdrop.errors import Interrupted, RunError
@@ -40,8 +42,6 @@ class Loop:
         self.recipe, self.data, self.stages = recipe, data, stages
         self.engine, self.journal, self.reporter, self.xla = engine, journal, reporter, xla
         self.position = journal.position
-        held_out = {name: split for name, split in data.splits.items() if name != "train"}
-        self.evaluator = Evaluator(engine, stages[-1].model, data.preprocessing, held_out, xla)
         self._stop = StopRequest()
         self._steps_a_call = 1
         self._clock = time.monotonic()
@@ -49,13 +49,22 @@ class Loop:
 
     def run(self) -> None:
         position = self.position
-        with self._stop:
+        with self._stop, self.journal.opened():
+            if not (position.history or position.step):
+                self._begin(self.stages[0])
             while True:
                 self._run_stage(self.stages[position.stage])
                 if position.stage == len(self.stages) - 1:
                     break
                 position.stage, position.epoch = position.stage + 1, 0
+                self._begin(self.stages[position.stage])
             self.journal.save()
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        stage = self.stages[-1]
+        held_out = self._splits(stage, [name for name in self.data.splits if name != "train"])
+        return Evaluator(self.engine, stage.model, stage.preprocessing, held_out, self.xla)
 
     @property
     def stopped_early(self) -> bool:
@@ -64,11 +73,24 @@ class Loop:
             return False
         return position.epoch - position.best_epoch >= stopping.patience
 
+    def _begin(self, stage: Stage) -> None:
+        if stage.begin:
+            stage.begin()
+
+    def _splits(self, stage: Stage, names: list[str]) -> dict[str, Split]:
+        splits = {name: self.data.splits[name] for name in names}
+        if stage.frozen is None:
+            return splits
+        frozen = Evaluator(self.engine, stage.frozen, self.data.preprocessing, splits, self.xla)
+        return {name: Split(frozen.outputs(name), split.targets) for name, split in splits.items()}
+
     def _run_stage(self, stage: Stage) -> None:
         position = self.position
         if position.epoch >= stage.epochs or self.stopped_early:
             return
-        batches = Batches(self.data.splits["train"], stage.batch_size, self.engine.placement)
+        batches = Batches(
+            self._splits(stage, ["train"])["train"], stage.batch_size, self.engine.placement
+        )
         resident = self.engine.replicate(batches.resident())
         train = self.engine.compile_training(stage, self.xla)
         self._steps_a_call = 1
@@ -82,7 +104,8 @@ class Loop:
         self, stage: Stage, batches: Batches, resident: object, train: TrainFunction
     ) -> None:
         position = self.position
-        for start, on_host in batches.shuffled(self.recipe.seed, position.epoch, position.step):
+        seed, augmentation = self.recipe.seed, self.recipe.augmentation
+        for start, on_host in batches.shuffled(seed, position.epoch, position.step, augmentation):
             chunk = self.engine.shard(on_host)
             end = min(start + batches.chunk_steps, batches.steps)
             while position.step < end:

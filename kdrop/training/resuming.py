@@ -12,11 +12,13 @@ from kdrop.training.folder import RunFolder
 _FREE = {
     "baseline",
     "paper",
+    "pretraining.reuse",
     "strategy",
     "training.checkpoint_seconds",
     "training.epochs",
     "training.evaluate_every",
     "training.resident_megabytes",
+    "training.tensorboard",
 }
 
 
@@ -39,6 +41,17 @@ def check_same_recipe(folder: RunFolder, recipe: Recipe) -> None:
 def check_same_data(folder: RunFolder, fingerprint: str) -> None:
     if folder.read_json(folder.manifest)["data_fingerprint"] != fingerprint:
         raise UsageError(f"cannot resume {folder.path}, because the data has changed")
+
+
+def check_same_pretraining(source: RunFolder, recipe: Recipe, fingerprint: str) -> None:
+    refusal = f"{recipe.locate('pretraining', 'reuse')}: {source.path}"
+    if not source.checkpoint.exists():
+        raise UsageError(f"{refusal} is not a run folder")
+    theirs, ours = (r.plain()["pretraining"] for r in (load_saved_recipe(source), recipe))
+    if changes := list(_changes("pretraining", theirs, ours, _FREE)):
+        raise UsageError("\n  ".join([f"{refusal} was pretrained differently:", *changes]))
+    if source.read_json(source.manifest)["data_fingerprint"] != fingerprint:
+        raise UsageError(f"{refusal} was pretrained on other data, or another split of it")
 
 
 def _changes(key: str, old: Any, new: Any, free: set[str]) -> Iterator[str]:

@@ -16,6 +16,10 @@ class Stage:
     """
     Attributes:
         example_losses: Maps (inputs, targets) to a loss for each example, in training mode.
+        borrowed: Variables of earlier stages that `example_losses` reads.
+        begin: Sets the stage up from what the earlier ones learned.
+        frozen: A fixed first part of the net, whose outputs are computed once and then stand in for
+            the inputs.
     """
 
     name: str
@@ -27,11 +31,20 @@ class Stage:
     batch_size: int
     learning_rate: float | Schedule | None = None
     momentum: float | Schedule | None = None
+    borrowed: Sequence[keras.Variable] = ()
+    begin: Callable[[], None] | None = None
+    frozen: keras.Model | None = None
 
     @property
     def variables(self) -> list[keras.Variable]:
         """All the state there is, so that restoring it resumes a run exactly."""
-        return [*self.model.variables, *self.optimizer.variables]
+        frozen = self.frozen.variables if self.frozen else []
+        return [*frozen, *self.model.variables, *self.optimizer.variables]
+
+    @property
+    def others(self) -> list[keras.Variable]:
+        """What a step uses but does not train."""
+        return [*self.model.non_trainable_variables, *self.borrowed]
 
     def begin_epoch(self, epoch: int) -> dict[str, float | None]:
         """Set the learning rate and the momentum for `epoch`, and return them."""
@@ -55,17 +68,17 @@ class Stage:
     ) -> tuple[Tensor, tuple[Tensor, list[Tensor]]]:
         """This replica's part of the batch's mean loss, as a pure function for differentiating.
 
-        It also returns the sum of the examples' losses, and the non-trainable variables' new values.
+        It also returns the sum of the examples' losses, and the new values of `others`.
         """
         model = self.model
-        variables = [*model.trainable_variables, *model.non_trainable_variables]
+        variables = [*model.trainable_variables, *self.others]
         state = list(zip(variables, [*trainable, *others], strict=True))
         with keras.StatelessScope(state, collect_losses=True) as scope:
             targets = ops.take(resident["targets"], batch["rows"], axis=0)
             losses = self.example_losses(fetch_inputs(self.preprocessing, resident, batch), targets)
             penalty = sum(ops.cast(ops.sum(loss), "float32") for loss in model.losses)
         losses = ops.cast(losses, "float32") + penalty
-        updated = [scope.get_current_value(variable) for variable in model.non_trainable_variables]
+        updated = [scope.get_current_value(variable) for variable in self.others]
         summed = ops.sum(ops.where(batch["share"] > 0, losses, 0.0))
         return ops.sum(losses * batch["share"]), (summed, updated)
 
@@ -74,6 +87,6 @@ def fetch_inputs(
     preprocessing: Preprocessing, resident: Mapping[str, Tensor], batch: Mapping[str, Tensor]
 ) -> Tensor:
     """The model's inputs, whether they stay on the device or came with the batch."""
-    if "inputs" in batch:
-        return preprocessing.scaled(batch["inputs"])
-    return preprocessing.scaled(ops.take(resident["inputs"], batch["rows"], axis=0))
+    streamed = "inputs" in batch
+    inputs = batch["inputs"] if streamed else ops.take(resident["inputs"], batch["rows"], axis=0)
+    return preprocessing.scaled(inputs, batch.get("views"))

@@ -7,14 +7,23 @@ import keras
 from keras import ops
 
 from kdrop.backend import Tensor
-from kdrop.data.preprocessing import Preprocessing
+from kdrop.data.preparation import Prepared
 from kdrop.recipe.model import Built
 from kdrop.recipe.schema import Training
 from kdrop.training.stage import Stage
 
 
-def supervised_stage(built: Built, training: Training, preprocessing: Preprocessing) -> Stage:
-    model, loss = built.model, built.loss
+def supervised_stage(
+    built: Built, training: Training, data: Prepared, begin: Callable[[], None] | None = None
+) -> Stage:
+    model, loss, preprocessing, frozen = built.model, built.loss, data.preprocessing, None
+    if built.pretrainable and (joined := built.pretrainable.unrolled_input):
+        # Mean field costs ten times the rest of the step, and gives the same answer every epoch.
+        examples = sum(map(len, data.splits.values()))
+        if 4 * examples * joined.output.shape[-1] <= training.resident_megabytes * 2**20:
+            frozen = keras.Model(model.input, joined.output)
+            model = keras.Model(joined.output, model.output)
+            preprocessing = preprocessing.without_scaling()
     settings = loss.get_config()
     forward = _logits(model) if settings.get("from_logits") else model
     one_hot = preprocessing.classes is not None and "Sparse" not in type(loss).__name__
@@ -33,6 +42,8 @@ def supervised_stage(built: Built, training: Training, preprocessing: Preprocess
         batch_size=training.batch_size,
         learning_rate=training.learning_rate,
         momentum=training.momentum,
+        begin=begin,
+        frozen=frozen,
     )
 
 

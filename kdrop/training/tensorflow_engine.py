@@ -67,7 +67,7 @@ class TensorFlowEngine(Engine):
 
         def step(resident: Tensors, chunk: Tensors, index: Tensor) -> Tensor:
             batch = {key: tf.gather(array, index) for key, array in chunk.items()}
-            trainable, others = model.trainable_variables, model.non_trainable_variables
+            trainable, others = model.trainable_variables, stage.others
             grads, (loss, updated) = gradients(_read(trainable), resident, batch, _read(others))
             stage.optimizer.apply(grads, trainable)
             for variable, value in zip(others, updated, strict=True):
