@@ -9,6 +9,7 @@ data:
   path: null
 model:
   kernel_initializer: {RandomNormal: {stddev: 0.01}}  # Code, as are all widths and paddings.
+  bias_initializer: ones
   layers:
     - Conv2D:
         {filters: 64, kernel_size: 5, padding: same, activation: relu,
@@ -21,7 +22,7 @@ model:
     - Conv2D: {filters: 64, kernel_size: 5, padding: same, activation: relu}
     - AveragePooling2D: {pool_size: 3, strides: 2, padding: same}
     - Flatten
-    - Dense: {units: 10, activation: softmax, name: softmax}
+    - Dense: {units: 10, activation: softmax, name: softmax, bias_initializer: zeros}
 training:
   epochs: 140  # Code.
   batch_size: 128
@@ -32,4 +33,4 @@ training:
     kernel: {weight_decay: 0.004}
     softmax/kernel: {weight_decay: 1.0}
     bias: {rate_scale: 2}
-paper: {data: cifar10, test_error_rate: 0.166, setting: "without dropout"}
+paper: {data: cifar10, value: 0.166, setting: "without dropout"}

@@ -22,11 +22,11 @@ model:
          kernel_initializer: {RandomNormal: {stddev: 0.04}}}
     - Dropout: {rate: 0.5}
     - Flatten
-    - Dense: {units: 10, activation: softmax, name: softmax}
+    - Dense: {units: 10, activation: softmax, name: softmax, bias_initializer: zeros}
 training:
   epochs: 520  # Code.
   learning_rate: {StepDecay: {initial: 0.001, factor: 0.1, after: [500, 510]}}
   per_weight:
     softmax/kernel: {weight_decay: 0.01}  # Code.
 baseline: cifar10-baseline
-paper: {data: cifar10, test_error_rate: 0.156, setting: "with dropout"}
+paper: {data: cifar10, value: 0.156, setting: "with dropout"}

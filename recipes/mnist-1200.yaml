@@ -14,4 +14,4 @@ model:
     - Dropout: {rate: 0.5}
     - Dense: {units: 10, activation: softmax}
 baseline: mnist-1200-baseline
-paper: {data: mnist, test_error_rate: 0.011, setting: "roughly, after 3,000 epochs"}
+paper: {data: mnist, value: 0.011, setting: "roughly, after 3,000 epochs"}

@@ -13,4 +13,4 @@ model:
 training:
   # Ours: at the paper's rate of 10, the net stays at chance without dropout.
   learning_rate: {ExponentialDecay: {initial: 1, factor: 0.998}}
-paper: {data: mnist, test_error_rate: 0.016, setting: "the best earlier result without dropout"}
+paper: {data: mnist, value: 0.016, setting: "the best earlier result without dropout"}

@@ -16,4 +16,4 @@ training:
   epochs: 100
   learning_rate: 0.3
   momentum: {MomentumRamp: {start: 0.5, end: 0.9, epochs: 20}}
-paper: {data: mnist, test_error_rate: 0.0095, setting: "the mean of five ordinary fine-tunings"}
+paper: {data: mnist, value: 0.0095, setting: "the mean of five ordinary fine-tunings"}

@@ -48,4 +48,4 @@ training:
   learning_rate: 1.0
   momentum: {MomentumRamp: {start: 0.5, end: 0.99, epochs: 500}}
 baseline: mnist-dbm-baseline
-paper: {data: mnist, test_error_rate: 0.0079, setting: "the mean of five runs of 1,000 epochs"}
+paper: {data: mnist, value: 0.0079, setting: "the mean of five runs of 1,000 epochs"}

@@ -15,4 +15,4 @@ training:
   epochs: 200
   learning_rate: 0.3
   momentum: {MomentumRamp: {start: 0.5, end: 0.9, epochs: 20}}
-paper: {data: mnist, test_error_rate: 0.0118, setting: "with ordinary fine-tuning"}
+paper: {data: mnist, value: 0.0118, setting: "with ordinary fine-tuning"}

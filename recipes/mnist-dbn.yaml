@@ -32,4 +32,4 @@ training:
   learning_rate: 1.0
   momentum: {MomentumRamp: {start: 0.5, end: 0.99, epochs: 500}}
 baseline: mnist-dbn-baseline
-paper: {data: mnist, test_error_rate: 0.0092, setting: "after 1,000 epochs of fine-tuning"}
+paper: {data: mnist, value: 0.0092, setting: "after 1,000 epochs of fine-tuning"}

@@ -24,10 +24,12 @@ training:
   batch_size: 100
   learning_rate: {ExponentialDecay: {initial: 10, factor: 0.998}}
   momentum: {MomentumRamp: {start: 0.5, end: 0.99, epochs: 500}}
-  # Hidden units only, as the paper words it. With some seeds the net then idles at chance for its
-  # first epochs; `training.max_norm.output_layer=true` avoids that.
-  max_norm: {squared_length: 15}
+  max_norm:
+    squared_length: 15
+    # Ours: the paper speaks only of hidden units, but the authors' code bounds the softmax too.
+    # Left free, it blows up in the first steps, and some seeds stay at chance for 20 epochs or more.
+    output_layer: true
 strategy:
   name: single
 baseline: mnist-baseline
-paper: {data: mnist, test_error_rate: 0.011, setting: "roughly, after 3,000 epochs"}
+paper: {data: mnist, value: 0.011, setting: "roughly, after 3,000 epochs"}

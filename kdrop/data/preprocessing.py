@@ -1,6 +1,7 @@
 """What is fitted to the training split and saved with a run: scaling, and the targets' coding."""
 
 import json
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,8 +11,10 @@ from kdrop.backend import Tensor
 from kdrop.data import rows
 from kdrop.data.augmentation import Augmentation
 from kdrop.data.dataset import Dataset, Scaling, Signature, Split
-from kdrop.data.rows import Inputs
+from kdrop.data.rows import Inputs, MappedRows, Rows
 from kdrop.errors import DataError, suggest
+
+_MOST_VALUES_TO_AVERAGE = 2**30
 
 
 @dataclass(frozen=True)
@@ -135,6 +138,11 @@ def _statistics(scaling: Scaling, inputs: Inputs) -> tuple[np.ndarray, np.ndarra
     zero, one = np.array(0.0), np.array(1.0)
     if scaling in ("none", "unit"):
         return zero, np.array(255.0) if scaling == "unit" else one
+    # Reading a million pictures would take an hour, and change nothing.
+    wanted = max(_MOST_VALUES_TO_AVERAGE * len(inputs) // math.prod(inputs.shape), 1000)
+    if wanted < len(inputs):
+        whole = inputs if isinstance(inputs, Rows) else MappedRows(inputs)
+        inputs = whole.subset(np.linspace(0, len(inputs) - 1, wanted).astype(int))
     if scaling == "center":
         total = sum(block.sum(axis=0, dtype="float64") for block in rows.blocks(inputs))
         return np.asarray(total / len(inputs)), one

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kdrop.data.arrays import read_arrays
-from kdrop.data.dataset import Dataset, Proposal, Signature, Split, Task
+from kdrop.data.dataset import Dataset, Proposal, Signature, Split
 from kdrop.data.rows import Inputs
 from kdrop.plugins import Plugin
 
@@ -52,6 +52,6 @@ class DataSource(Plugin):
         return None
 
     @classmethod
-    def propose(cls, path: Path, label: str | None, task: Task | None) -> Proposal | None:
-        """For `kdrop init`: options that read `path`, or `None` if it is not this plugin's kind."""
+    def propose(cls, path: Path, given: Mapping[str, Any]) -> Proposal | None:
+        """For `kdrop init`: the options, with those `given`, that read `path`; `None` if it cannot."""
         return None

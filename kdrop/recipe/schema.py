@@ -114,7 +114,7 @@ class PaperFigure(Options):
 
     data: str
     score: str = "error_rate"
-    test_error_rate: Annotated[float, Field(ge=0, le=1)]
+    value: float
     setting: str
 
 

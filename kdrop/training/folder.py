@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from kdrop.errors import RunError, UsageError
+from kdrop.files import PARTIAL, write_atomically
 from kdrop.training.checkpoint import Row
 
 FORMAT_VERSION = 1
 
 _RUNS = Path("runs")
 _LOCK = ".lock"
-_PARTIAL = ".partial-"
 
 
 class RunFolder:
@@ -60,7 +60,7 @@ class RunFolder:
                 )
         elif self.path.exists():
             # The manifest is written first and the recipe second, so it can be there alone.
-            ours = (_LOCK, _PARTIAL, *([self.manifest.name] if resume else []))
+            ours = (_LOCK, PARTIAL, *([self.manifest.name] if resume else []))
             if not self.path.is_dir() or any(
                 not f.name.startswith(ours) for f in self.path.iterdir()
             ):
@@ -80,7 +80,7 @@ class RunFolder:
         except OSError as error:
             raise UsageError(f"cannot write to {self.path}: {error.strerror}") from error
         try:
-            for leftover in self.path.glob(f"{_PARTIAL}*"):
+            for leftover in self.path.glob(f"{PARTIAL}*"):
                 leftover.unlink()
             yield
         finally:
@@ -124,18 +124,6 @@ class RunFolder:
                 f"cannot write {target}: {error.strerror or error}. What was saved before is "
                 "intact: make room, then run the same command with --resume."
             ) from error
-
-
-def write_atomically(target: Path, save: Callable[[Path], object]) -> None:
-    """Have `save` write beside `target`, and take its place only once all is on the disk."""
-    partial = target.with_name(f"{_PARTIAL}{os.getpid()}-{target.name}")
-    try:
-        save(partial)
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _append_rows(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:

@@ -1,0 +1,205 @@
+import codecs
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, final
+
+import numpy as np
+from pydantic import Field, PositiveInt, field_validator
+
+from kdrop.data import Dataset, DataSource, Proposal, Rows, Split
+from kdrop.data.dataset import Task
+from kdrop.errors import DataError
+
+if TYPE_CHECKING:
+    from kdrop_plugins.datasets.table.cells import Cells
+
+Kind = Literal["number", "date", "category", "text"]
+
+_MOST_CLASSES = 1000
+
+
+@final
+class Table(DataSource):
+    """A CSV, TSV or Parquet file of numbers, dates, categories and text.
+
+    Attributes:
+        path: The training file.
+        label: The column to predict: its name, or its position from 0.
+        test_path: A test file. Without one, test rows are held out.
+        task: By default, regression if the label is a number with fractions or over 20 values.
+        ignore: Columns to leave out.
+        columns: The kinds of any columns that should not be guessed.
+        missing: More cells that mean "missing", besides empty ones, `NA` and the like.
+        words: The largest vocabulary for each text column.
+        categories: The most categories for each column; rarer ones count as unseen.
+        encoding, delimiter, header, decimal, day_first: For files where these cannot be told.
+    """
+
+    path: Path
+    label: str | int
+    test_path: Path | None = None
+    task: Task | None = None
+    ignore: tuple[str | int, ...] = ()
+    columns: dict[str, Kind] = Field(default_factory=dict)
+    missing: tuple[str | int | float, ...] = ()
+    words: PositiveInt = 2000
+    categories: PositiveInt = 1000
+    encoding: str = "utf-8"
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    header: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        try:
+            codecs.lookup(encoding)
+        except LookupError:
+            raise ValueError(
+                f"unknown encoding {encoding!r}; try utf-8, cp1252 or utf-16"
+            ) from None
+        return encoding
+
+    def load(self) -> Dataset:
+        from kdrop_plugins.datasets.table import guessing
+        from kdrop_plugins.datasets.table.encoding import Columns
+
+        cells = self._open(self.path, [str(self.label)], self.header)
+        sheet = cells.sheet
+        label = sheet.find(self.label)
+        left_out = {label, *map(sheet.find, self.ignore)}
+        declared = {sheet.find(name): kind for name, kind in self.columns.items()}
+        kinds = {
+            name: declared.get(name) or guessing.kind_of(cells, name)
+            for name in sheet.columns
+            if name not in left_out
+        }
+        if not kinds:
+            raise DataError(f"{self.path} has no column left to learn from")
+        task: Any = self.task or guessing.task_of(cells, label)
+        layout = {
+            "names": list(sheet.columns),
+            "header": sheet.has_header,
+            "delimiter": sheet.delimiter,
+            "label": label,
+            "task": task,
+        }
+        train = Split(Columns.read(cells, kinds, layout), _targets(cells, label, task))
+        test = self.test_path and self._read(self.test_path, kinds, layout, labelled=True)
+        return Dataset(train, test, task=task)
+
+    def fit(self, train: Split) -> dict[str, Any]:
+        return {
+            "columns": train.inputs.fit(self.words, self.categories),
+            "layout": train.inputs.layout,
+        }
+
+    def encode(self, inputs: Any, fitted: dict[str, Any]) -> Rows:
+        from kdrop_plugins.datasets.table.encoding import Columns, kinds_of
+        from kdrop_plugins.datasets.table.reading import from_table
+
+        if not isinstance(inputs, Columns):
+            cells = self._cells(from_table(inputs, "the input"))
+            inputs = Columns.read(cells, kinds_of(fitted["columns"]))
+        return inputs.encode(fitted["columns"])
+
+    def read(self, path: Path, fitted: dict[str, Any], *, labelled: bool) -> Split:
+        from kdrop_plugins.datasets.table.encoding import kinds_of
+
+        return self._read(path, kinds_of(fitted["columns"]), fitted["layout"], labelled=labelled)
+
+    @classmethod
+    def propose(cls, path: Path, given: Mapping[str, Any]) -> Proposal | None:
+        if not path.is_file() or path.suffix.lower() in (".npy", ".npz"):
+            return None
+        from kdrop_plugins.datasets.table import guessing
+
+        table = cls.model_validate({"path": path, "label": "", **given})
+        cells = table._open(path, [str(table.label)], table.header)
+        sheet, remarks = cells.sheet, []
+        label = sheet.find(table.label) if "label" in given else guessing.likely_label(cells)
+        if "label" not in given:
+            remarks.append(f"No --label was given, so the label is {label!r}.")
+        if not sheet.has_header:
+            remarks.append("The file has no header, so its columns are column0, column1 and so on.")
+        ignore = [*map(sheet.find, table.ignore)]
+        for name in sheet.columns:
+            chosen = name in (label, *ignore, *table.columns)
+            if not chosen and (reason := guessing.why_useless(cells, name)):
+                ignore.append(name)
+                remarks.append(f"Left out {name!r}: {reason}.")
+        used = [name for name in sheet.columns if name not in (label, *ignore)]
+        kinds = {name: table.columns.get(name) or guessing.kind_of(cells, name) for name in used}
+        options = {
+            "path": path,
+            **given,
+            "label": label,
+            "task": table.task or guessing.task_of(cells, label),
+        }
+        options |= {"ignore": ignore} if ignore else {}
+        # Numbers need no listing, and a wide table has thousands.
+        listed = {
+            name: kind for name, kind in kinds.items() if kind != "number" or name in table.columns
+        }
+        return Proposal(options | ({"columns": listed} if 0 < len(listed) <= 200 else {}), remarks)
+
+    def _open(self, path: Path, expected: list[str], header: bool | None) -> "Cells":
+        from kdrop_plugins.datasets.table.reading import read_sheet
+
+        return self._cells(
+            read_sheet(
+                path,
+                encoding=self.encoding,
+                delimiter=self.delimiter,
+                header=header,
+                expected=expected,
+            )
+        )
+
+    def _cells(self, sheet: Any) -> "Cells":
+        from kdrop_plugins.datasets.table.cells import Cells
+
+        return Cells(sheet, [*map(str, self.missing)], self.decimal, self.day_first)
+
+    def _read(
+        self, path: Path, kinds: Mapping[str, str], layout: dict[str, Any], *, labelled: bool
+    ) -> Split:
+        """Another file with the training file's columns: by name, or else by position."""
+        from kdrop_plugins.datasets.table.encoding import Columns
+
+        names, label = layout["names"], layout["label"]
+        # Without its label, a file of two columns is plain lines, whose commas are only text.
+        plain = not layout["header"] and len(names) == 2
+        reader = self.model_copy(update={"delimiter": layout["delimiter"]}) if plain else self
+        cells = reader._open(path, names, layout["header"])
+        sheet = cells.sheet
+        if not sheet.has_header and len(sheet.columns) == len(names) - 1:
+            unlabelled = [name for name in names if name != label]
+            columns = dict(zip(unlabelled, sheet.columns.values(), strict=True))
+            cells = self._cells(replace(sheet, columns=columns))
+        cells.sheet.require([label] if labelled else [])
+        targets = _targets(cells, label, layout["task"]) if labelled else None
+        return Split(Columns.read(cells, kinds), targets)
+
+
+def _targets(cells: "Cells", label: str, task: Task) -> np.ndarray:
+    if task == "regression":
+        targets = cells.numbers(label)
+        missing = np.isnan(targets)
+    else:
+        words = cells.words(label)
+        if len(words.dictionary) > max(_MOST_CLASSES, len(words) / 2):
+            raise DataError(
+                f"{cells.sheet.source}: the label {label!r} has {len(words.dictionary):,} different "
+                "values, too many for classes. Is it the right column, or is the task regression?"
+            )
+        targets = np.array(words.dictionary.to_pylist())[words.indices]
+        missing = targets == ""
+    if missing.any():
+        others = f" (and in {missing.sum() - 1:,} more rows)" if missing.sum() > 1 else ""
+        raise DataError(
+            f"{cells.sheet.where(int(missing.argmax()), label)}: the label is missing{others}"
+        )
+    return targets

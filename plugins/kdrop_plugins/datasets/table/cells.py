@@ -1,0 +1,185 @@
+"""Reading cells as numbers, dates and words, in the ways that people write them."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kdrop.errors import DataError
+from kdrop_plugins.datasets.table.reading import Sheet
+
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?", "<na>")
+# As a category or a label, these may mean something.
+_MISSING_NUMBER = ("none", "-", "--", "\u2013", "\u2014", ".", "n.a.")
+
+_ORNAMENTS = r"^[$€£¥]\s*|\s*[$€£¥%]$"
+_GROUPING = r"[ '\x{a0}\x{202f}\x{2019}]"
+_STYLES = {
+    decimal: (
+        rf"^[-+]?(([1-9]\d{{0,2}}(({thousands}|{_GROUPING})\d{{2,3}})*({thousands}|{_GROUPING})\d{{3}}|\d+)"
+        rf"([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+    )
+    for decimal, thousands in ((".", ","), (",", r"\."))
+}
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))([ T]\d\d?:\d\d.*)?$"
+
+
+class Cells:
+    """Typed views of a sheet's columns. Missing cells become nan, or the empty string."""
+
+    def __init__(
+        self,
+        sheet: Sheet,
+        missing: Collection[str] = (),
+        decimal: str | None = None,
+        day_first: bool | None = None,
+    ) -> None:
+        self.sheet, self._decimal, self._day_first = sheet, decimal, day_first
+        self._missing = [*_MISSING, *(marker.strip().lower() for marker in missing)]
+        self._distinct: dict[str, tuple[pa.Array, np.ndarray]] = {}
+
+    def words(self, name: str) -> pa.DictionaryArray:
+        values, codes = self.distinct(name)
+        # A spreadsheet that has passed through floating point says 3.0 for 3, and TRUE for true.
+        values = pc.replace_substring_regex(values, r"^(-?\d+)[.,]0{1,2}$", r"\1")
+        lower = pc.utf8_lower(values)
+        values = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, values)
+        merged = pc.utf8_normalize(values, "NFC").dictionary_encode()
+        return pa.DictionaryArray.from_arrays(merged.indices.to_numpy()[codes], merged.dictionary)
+
+    def distinct(self, name: str) -> tuple[pa.Array, np.ndarray]:
+        """The column's different cells, and which of them each row has."""
+        if name not in self._distinct:
+            encoded = self.sheet.columns[name].dictionary_encode("encode")
+            values = pc.fill_null(encoded.dictionary.cast(pa.large_string()), "")
+            absent = pc.is_in(pc.utf8_lower(values), pa.array(self._missing))
+            self._distinct[name] = pc.if_else(absent, "", values), encoded.indices.to_numpy()
+        return self._distinct[name]
+
+    def share_of(self, name: str, kind: str) -> tuple[float, int]:
+        """The share of the filled cells that are a `number` or a `date`, and how many differ."""
+        if not pa.types.is_large_string(self.sheet.columns[name].type):
+            return float(kind == "number"), len(self.distinct(name)[0])
+        values, codes = self._bare(name)
+        if kind == "date":
+            fits = _matches(values, _DATE)
+        else:
+            fits = _matches(values, _STYLES["."]) | _matches(values, _STYLES[","])
+        counts = np.bincount(codes, minlength=len(values))
+        return counts[fits].sum() / max(1, counts[_filled(values)].sum()), int(fits.sum())
+
+    def numbers(self, name: str) -> np.ndarray:
+        column = self.sheet.columns[name]
+        if pa.types.is_large_string(column.type):
+            values, codes = self._bare(name)
+            decimal = self._decimal_of(name, values, codes)
+            self._refuse(
+                name, codes, _filled(values) & ~_matches(values, _STYLES[decimal]), "a number"
+            )
+            digits = pc.replace_substring_regex(values, rf"[^\d{decimal}eE-]", "")
+            digits = pc.if_else(_filled(values), pc.replace_substring(digits, ",", "."), "nan")
+            numbers = digits.cast(pa.float64()).to_numpy()[codes]
+        else:
+            numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            listed = [
+                float(marker)
+                for marker in self._missing
+                if _matches(pa.array([marker]), r"^-?\d+\.?\d*$")[0]
+            ]
+            numbers = np.where(np.isin(numbers, listed), np.nan, numbers)
+        self._refuse(name, np.arange(len(numbers)), np.isinf(numbers), "a finite number")
+        return np.asarray(numbers)
+
+    def dates(self, name: str) -> np.ndarray:
+        """Days since 1970. The time of day is left out."""
+        values, codes = self._bare(name)
+        self._refuse(name, codes, _filled(values) & ~_matches(values, _DATE), "a date")
+        parts = pc.extract_regex(
+            pc.if_else(_filled(values), values, "1970-1-1"), r"(?P<a>\d+)\D(?P<b>\d+)\D(?P<c>\d+)"
+        )
+        a, b, c = (field.cast(pa.int64()).to_numpy() for field in parts.flatten())
+        iso = a > 99
+        day_first = self._is_day_first(name, a[~iso], b[~iso], codes, ~iso & (a != b))
+        year = np.where(iso, a, np.where(c > 99, c, c + np.where(c < 69, 2000, 1900)))
+        month, day = np.where(iso | day_first, b, a), np.where(iso, c, a if day_first else b)
+        self._refuse(name, codes, (month < 1) | (month > 12) | (day < 1) | (day > 31), "a date")
+        months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+        days = months.astype("datetime64[D]").astype("float64") + day - 1
+        return np.asarray(np.where(_filled(values), days, np.nan)[codes])
+
+    def _bare(self, name: str) -> tuple[pa.Array, np.ndarray]:
+        values, codes = self.distinct(name)
+        values = pc.replace_substring_regex(
+            pc.replace_substring(values, "\u2212", "-"), r"^\((.*\d.*)\)$", r"-\1"
+        )
+        values = pc.replace_substring_regex(
+            pc.replace_substring_regex(values, "^-[$€£¥]", "-"), _ORNAMENTS, ""
+        )
+        return pc.if_else(
+            pc.is_in(pc.utf8_lower(values), pa.array(_MISSING_NUMBER)), "", values
+        ), codes
+
+    def _decimal_of(self, name: str, values: pa.Array, codes: np.ndarray) -> str:
+        """Whether 1,234 is about one or about a thousand: ask the column, then the whole file."""
+        if decimal := self._decimal or _evidence(values):
+            return decimal
+        ambiguous = _matches(values, r"^[-+]?\d+[.,]\d{3}$")
+        if not ambiguous.any():
+            return "."
+        if self._decimal_of_file:
+            return self._decimal_of_file
+        if self.sheet.delimiter == ";" or (
+            self.sheet.delimiter != "," and _matches(values, ",").any()
+        ):
+            row = int(np.argmax(ambiguous[codes]))
+            raise DataError(
+                f"{self.sheet.where(row, name)}: {values[codes[row]].as_py()!r} could be about one "
+                """or about a thousand. Give the decimal mark: data.decimal=. or "data.decimal=','\""""
+            )
+        return "."
+
+    @cached_property
+    def _decimal_of_file(self) -> str | None:
+        columns = [n for n, c in self.sheet.columns.items() if pa.types.is_large_string(c.type)]
+        numeric = [name for name in columns if self.share_of(name, "number")[0] > 0.9]
+        marks = {_evidence(self._bare(name)[0]) for name in numeric} - {None}
+        return marks.pop() if len(marks) == 1 else None
+
+    def _is_day_first(
+        self, name: str, a: np.ndarray, b: np.ndarray, codes: np.ndarray, matters: np.ndarray
+    ) -> bool:
+        if (a > 12).any() or (b > 12).any():
+            return bool((a > 12).any())
+        if self._day_first is None and matters.any():
+            row = int(np.argmax(matters[codes]))
+            raise DataError(
+                f"{self.sheet.where(row, name)}: {self.sheet.columns[name][row].as_py()!r} could "
+                "have the day or the month first. Set data.day_first to true or false."
+            )
+        return bool(self._day_first)
+
+    def _refuse(self, name: str, codes: np.ndarray, wrong: np.ndarray, expected: str) -> None:
+        if wrong.any():
+            row = int(np.argmax(wrong[codes]))
+            cell = str(self.sheet.columns[name][row].as_py())[:60]
+            raise DataError(
+                f"{self.sheet.where(row, name)}: {cell!r} is not {expected}, as this column's other "
+                "cells are. Correct it, or list it in data.missing, or make the column a category "
+                "in data.columns."
+            )
+
+
+def _evidence(values: pa.Array) -> str | None:
+    """The decimal mark with which more of these cells make sense, if there is one."""
+    point, comma = (int(_matches(values, _STYLES[mark]).sum()) for mark in ".,")
+    return None if point == comma else "." if point > comma else ","
+
+
+def _matches(values: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(values, pattern))
+
+
+def _filled(values: pa.Array) -> np.ndarray:
+    return np.asarray(pc.binary_length(values)) > 0

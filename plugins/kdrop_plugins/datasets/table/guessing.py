@@ -1,0 +1,66 @@
+"""What a table's columns hold, and which of them cannot help."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from kdrop_plugins.datasets.table.cells import Cells
+
+_MOST_NUMBERED_CLASSES = 20
+_LABEL_NAMES = ("label", "target", "class", "y")
+_ID_NAME = re.compile(
+    r"(?i:(^|[ _.-])(id|uuid|key|index|row|no|nr|number)\.?$|^unnamed|^#$)|[a-z]I[dD]$"
+)
+
+
+def kind_of(cells: Cells, name: str) -> str:
+    """`number`, `date`, `text` or `category`.
+
+    A column that is nearly all numbers counts as numbers, so that a stray word is reported.
+    """
+    for kind in ("number", "date"):
+        share, different = cells.share_of(name, kind)
+        if share == 1 or share >= 0.95 or (share > 0.5 and different > 10):
+            return kind
+    values, codes = cells.distinct(name)
+    spaces = np.asarray(pc.count_substring(values, " "))
+    return "text" if spaces.mean() >= 2 and len(values) > min(100, 0.5 * len(codes)) else "category"
+
+
+def task_of(cells: Cells, label: str) -> str:
+    if kind_of(cells, label) != "number":
+        return "classification"
+    values = np.unique(cells.numbers(label))
+    values = values[~np.isnan(values)]
+    few = len(values) <= min(_MOST_NUMBERED_CLASSES, len(cells.sheet.rows) / 2)
+    return "classification" if few and (values == np.round(values)).all() else "regression"
+
+
+def likely_label(cells: Cells) -> str:
+    names = list(cells.sheet.columns)
+    for name in names:
+        if name.lower() in _LABEL_NAMES:
+            return name
+    if cells.sheet.has_header:
+        return names[-1]
+    return min(names[-1], names[0], key=lambda name: len(cells.distinct(name)[0]))
+
+
+def why_useless(cells: Cells, name: str) -> str | None:
+    values, codes = cells.distinct(name)
+    different, rows = len(values.unique()), len(codes)
+    if different == 1:
+        return "it is the same in every row"
+    kind = kind_of(cells, name)
+    if kind == "category" and different > max(20, rows / 2):
+        return "nearly every row has its own value"
+    named_id = bool(_ID_NAME.search(name)) and different > max(20, rows / 4)
+    if kind == "category" and named_id:
+        return "it looks like an id"
+    if kind == "number" and (named_id or different == rows > 20):
+        numbers = cells.numbers(name)
+        whole = (numbers == np.round(numbers)).all()
+        if whole and (named_id or np.ptp(numbers) == rows - 1):
+            return "it looks like a row id"
+    return None
