@@ -10,24 +10,38 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
-    from kdrop import callbacks, constraints, layers, optimizers, pretraining, schedules
+    from kdrop import averaging, callbacks, constraints, layers, optimizers, pretraining, schedules
+    from kdrop.comparison.running import compare
+    from kdrop.export.inverted import to_inverted
+    from kdrop.report import write_report
     from kdrop.training.run import Run, load
     from kdrop.training.session import train
 
 __version__ = "0.1.0"
 __all__ = [
     "Run",
+    "averaging",
     "callbacks",
+    "compare",
     "constraints",
     "layers",
     "load",
     "optimizers",
     "pretraining",
     "schedules",
+    "to_inverted",
     "train",
+    "write_report",
 ]
 
-_HOMES = {"Run": "training.run", "load": "training.run", "train": "training.session"}
+_HOMES = {
+    "Run": "training.run",
+    "compare": "comparison.running",
+    "load": "training.run",
+    "to_inverted": "export.inverted",
+    "train": "training.session",
+    "write_report": "report",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -27,6 +27,10 @@ class RunError(RuntimeError):
     """A run that was set up correctly and then failed. The command line exits with 1."""
 
 
+class Diverged(RunError):
+    """A run whose loss or weights stopped being finite."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A run that stopped on a signal, after saving its checkpoint."""
 

@@ -1,4 +1,4 @@
-"""Which of a model's weights feed which units, and which layers are its outputs."""
+"""A model's structure: its layers, its graph, and which weights feed which units."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +17,17 @@ def walk(layer: keras.Layer) -> list[keras.Layer]:
     return list(layer._flatten_layers())
 
 
+def graph_of(model: keras.Layer) -> Any:
+    """The functional model that `model` is or holds; `None` if it has no graph."""
+    graph = model._functional if isinstance(model, keras.Sequential) else model
+    return graph if isinstance(graph, keras.Function) else None
+
+
+def suits_xla_on_cpu(model: keras.Model) -> bool:
+    """On a CPU, XLA speeds dense nets up and slows convolutions down."""
+    return all(layer.supports_jit and "Conv" not in type(layer).__name__ for layer in walk(model))
+
+
 def kernels(layer: keras.Layer) -> Iterator[tuple[keras.Variable, tuple[int, ...]]]:
     """Each kernel in `layer` or inside it, with the axes that one unit's weights span."""
     for owner in walk(layer):
@@ -32,8 +43,8 @@ def output_layers(model: keras.Layer) -> list[keras.Layer]:
     """
     if not isinstance(model, keras.Model):
         return [model]
-    if isinstance(model, keras.Function):
-        return [layer for output in model.outputs for layer in _producers(output)]
+    if (graph := graph_of(model)) is not None:
+        return [layer for output in graph.outputs for layer in _producers(output)]
     weighted = [layer for layer in model.layers if any(kernels(layer))]
     return output_layers(weighted[-1]) if weighted else []
 

@@ -7,8 +7,14 @@ import click
 
 import kdrop
 from kdrop import backend
+from kdrop.cli.compare import compare
+from kdrop.cli.evaluate import evaluate
+from kdrop.cli.export import export
+from kdrop.cli.init import init
 from kdrop.cli.plugins import plugins
+from kdrop.cli.predict import predict
 from kdrop.cli.recipes import recipes
+from kdrop.cli.report import report
 from kdrop.cli.show import show
 from kdrop.cli.train import train
 from kdrop.errors import Interrupted, RunError, UsageError
@@ -30,7 +36,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[train, show, recipes, plugins],
+    commands=[init, show, train, evaluate, predict, export, compare, report, recipes, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(kdrop.__version__, prog_name="kdrop")

@@ -35,15 +35,15 @@ class GaussianSubsampling2D(keras.layers.Layer):
         self.sigma = arguments.positive("sigma", sigma)
 
     def call(self, inputs: Tensor) -> Tensor:
-        down, across = (ops.array(self._weights_for(n), inputs.dtype) for n in inputs.shape[1:3])
+        down, across = (ops.array(self.weights_for(n), inputs.dtype) for n in inputs.shape[1:3])
         return ops.einsum("bixc,jx->bijc", ops.einsum("byxc,iy->bixc", inputs, down), across)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         rows, columns, channels = arguments.picture_shape(input_shape)
         return (
             input_shape[0],
-            len(self._weights_for(rows)),
-            len(self._weights_for(columns)),
+            len(self.weights_for(rows)),
+            len(self.weights_for(columns)),
             channels,
         )
 
@@ -54,7 +54,7 @@ class GaussianSubsampling2D(keras.layers.Layer):
             "sigma": self.sigma,
         }
 
-    def _weights_for(self, pixels: int) -> np.ndarray:
+    def weights_for(self, pixels: int) -> np.ndarray:
         """The matrix that blurs and subsamples one axis."""
         distance = np.arange(pixels) - np.arange(self.stride // 2, pixels, self.stride)[:, None]
         weights = np.exp(-0.5 * (distance / self.sigma) ** 2) * (abs(distance) <= self.size // 2)

@@ -48,13 +48,13 @@ class LocalResponseNormalization(keras.layers.Layer):
 
     def build(self, input_shape: Sequence[int]) -> None:
         channels = np.arange(input_shape[-1])
-        self._window = (np.abs(channels[:, None] - channels) <= self.size // 2).astype("float32")
-
-    def call(self, inputs: Tensor) -> Tensor:
         coefficient = self.alpha / self.size if self.divide_by_size else self.alpha
         # As one matrix product, the window sums are quicker than any sliding sum.
-        band = ops.convert_to_tensor(coefficient * self._window, inputs.dtype)
-        squares = ops.reshape(inputs * inputs, (-1, len(self._window)))
+        self.band = np.float32(coefficient) * (abs(channels[:, None] - channels) <= self.size // 2)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        band = ops.convert_to_tensor(self.band, inputs.dtype)
+        squares = ops.reshape(inputs * inputs, (-1, len(self.band)))
         energy = ops.reshape(1 + ops.matmul(squares, band), ops.shape(inputs))
         if self.beta == 0.75:  # Two square roots cost far less than a general power.
             inverse_root = ops.rsqrt(energy)

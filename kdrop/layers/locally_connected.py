@@ -73,7 +73,7 @@ class LocallyConnected2D(keras.layers.Layer):
             self.bias = self.add_weight(name="bias", shape=shape, initializer=self.bias_initializer)
 
     def call(self, inputs: Tensor) -> Tensor:
-        outputs = ops.einsum("bijp,ijpf->bijf", self._patches(inputs), self.kernel)
+        outputs = ops.einsum("bijp,ijpf->bijf", self.patches(inputs), self.kernel)
         return self.activation(ops.add(outputs, self.bias) if self.use_bias else outputs)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
@@ -100,7 +100,7 @@ class LocallyConnected2D(keras.layers.Layer):
             "kernel_constraint": constraints.serialize(self.kernel_constraint),
         }
 
-    def _patches(self, inputs: Tensor) -> Tensor:
+    def patches(self, inputs: Tensor) -> Tensor:
         """Shifted copies of the input side by side, which is cheap on every backend."""
         (height, width), (down, across) = self.kernel_size, self.strides
         rows, columns = self.kernel.shape[:2]

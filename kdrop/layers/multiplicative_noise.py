@@ -54,7 +54,7 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
         """The noise that uniform int32 values stand for."""
 
     def build(self, input_shape: Sequence[int | None]) -> None:
-        self._noise_shape_for(input_shape)
+        self.noise_shape_for(input_shape)
         self.noise_state = noise.add_state(self, self._first_seed)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
@@ -67,7 +67,7 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
 
     def sample(self, inputs: Tensor, key: Tensor, rows: Tensor) -> Tensor:
         """The noise for `inputs`, which are the given `rows` of a batch, at `key` = [seed, call]."""
-        declared = self._noise_shape_for(inputs.shape)
+        declared = self.noise_shape_for(inputs.shape)
         if declared[0] == 1:
             rows = ops.zeros((1,), "int32")
         sizes = zip(declared[1:], ops.shape(inputs)[1:], strict=True)
@@ -84,7 +84,7 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
         own = {"rate": self.rate, "noise_shape": self.noise_shape, "seed": self.seed}
         return super().get_config() | own
 
-    def _noise_shape_for(self, input_shape: Sequence[int | None]) -> tuple[int | None, ...]:
+    def noise_shape_for(self, input_shape: Sequence[int | None]) -> tuple[int | None, ...]:
         """`noise_shape` at the input's rank. Any batch size but 1 means a mask for each example."""
         rank = len(input_shape)
         if self.noise_shape is None:

@@ -7,21 +7,25 @@ from typing import Any
 
 from kdrop import backend
 from kdrop.data.preparation import prepare
-from kdrop.recipe.loading import load_recipe
+from kdrop.recipe import Recipe, load_recipe
+
+
+def check_model(recipe: Recipe, on_backend: str | None = None) -> Any:
+    """Build the recipe's model. Data is read only if its plugin cannot tell its shape."""
+    signature = recipe.data.signature()
+    signature = signature or prepare(recipe.data, recipe.split, 0).preprocessing.signature
+    backend.start(on_backend)
+    from kdrop.recipe.model import build
+
+    return build(recipe, signature).model
 
 
 def describe(name: str | os.PathLike[str], overrides: Iterable[str] = ()) -> dict[str, Any]:
-    """What `kdrop show --json` prints. Data is read only if its plugin cannot tell its shape."""
+    """What `kdrop show --json` prints."""
     recipe = load_recipe(name, overrides)
-    signature = (
-        recipe.data.signature() or prepare(recipe.data, recipe.split, 0).preprocessing.signature
-    )
-    backend.start()
+    model = check_model(recipe)
     import keras
 
-    from kdrop.recipe.model import build
-
-    model = build(recipe, signature).model
     layers = [
         {
             "name": layer.name,

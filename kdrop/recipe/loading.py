@@ -49,7 +49,7 @@ def load_recipe(name: str | os.PathLike[str], overrides: Iterable[str] = ()) -> 
     try:
         recipe = Recipe.model_validate(written.plain())
     except ValidationError as error:
-        problems = [f"{locate(written, p['loc'])}: {_explain(p)}" for p in _worth_telling(error)]
+        problems = [f"{locate(written, p['loc'])}: {explain(p)}" for p in _worth_telling(error)]
         raise RecipeError(*problems) from None
     recipe = _anchor_paths(recipe, written)
     recipe._written = written
@@ -117,7 +117,7 @@ def _worth_telling(error: ValidationError) -> list[Any]:
     ]
 
 
-def _explain(problem: Any) -> str:
+def explain(problem: Any) -> str:
     given = problem["input"]
     if isinstance(given, UnknownKey):
         return "unknown key" + suggest(problem["loc"][-1], given.known)

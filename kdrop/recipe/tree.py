@@ -75,10 +75,10 @@ def parse(text: str | bytes, origin: Origin) -> Node:
     return Node(None, origin) if document is None else _Converter().convert(document, origin, 0)
 
 
-def dump(data: Any) -> str:
-    """YAML that `parse` reads back as `data`."""
+def dump(data: Any, flow: bool | None = None) -> str:
+    """YAML that `parse` reads back as `data`. By default the innermost parts go on one line."""
     return yaml.dump(
-        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=99
+        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=99
     )
 
 

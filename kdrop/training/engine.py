@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from kdrop import units
 from kdrop.backend import Tensor
 from kdrop.data.batches import Chunk, Placement
 from kdrop.errors import RunError, summarize
@@ -61,9 +62,9 @@ class Engine(ABC):
         """Every worker's `values`, a row each. All workers must call this together."""
 
     def wants_xla(self, model: keras.Model) -> bool:
-        """On a CPU, XLA speeds dense nets up and slows convolutions down."""
-        convolves = any("Conv" in type(layer).__name__ for layer in model._flatten_layers())
-        return model.supports_jit and not (convolves and self.devices[0] == "cpu")
+        if self.devices[0] == "cpu":
+            return units.suits_xla_on_cpu(model)
+        return all(layer.supports_jit for layer in units.walk(model))
 
     def describe(self) -> str:
         count, workers = len(self.devices), self.placement.workers

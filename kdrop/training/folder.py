@@ -30,6 +30,8 @@ class RunFolder:
         self.history = self.path / "history.csv"
         self.model = self.path / "model.keras"
         self.tensorboard = self.path / "tensorboard"
+        self.variants = self.path / "variants.json"
+        self.comparison = self.path / "comparison.json"
         self.report = self.path / "report.html"
         self.result = self.path / "result.json"
 
@@ -106,6 +108,15 @@ class RunFolder:
         if data.get("format_version", 0) > FORMAT_VERSION:
             raise UsageError(f"{self.path} was written by a newer kdrop; upgrade to open it")
         return data
+
+    def read_history(self) -> list[Row]:
+        """The rows, without their empty cells."""
+        kinds: dict[str, Any] = {"stage": str, "epoch": int}
+        with self.history.open(newline="", encoding="utf-8") as file:
+            return [
+                {key: kinds.get(key, float)(cell) for key, cell in row.items() if cell}
+                for row in csv.DictReader(file)
+            ]
 
     def write_history(self, columns: Sequence[str], rows: Sequence[Row]) -> None:
         header = dict(zip(columns, columns, strict=True))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kdrop.errors import RunError, UsageError
+from kdrop.errors import Diverged, UsageError
 from kdrop.recipe.schema import Training
 from kdrop.training import scores
 from kdrop.training.checkpoint import Checkpoint, Position, Row, restore, snapshot
@@ -81,7 +81,7 @@ class Journal:
             return
         began, values = time.monotonic(), snapshot(self._variables)
         if not all(np.isfinite(value).all() for value in values):
-            raise RunError(
+            raise Diverged(
                 "the weights stopped being finite; the last good checkpoint is kept. "
                 "The usual cause is too high a learning rate."
             )

@@ -10,7 +10,7 @@ import numpy as np
 from kdrop.data import Split
 from kdrop.data.batches import Batches
 from kdrop.data.preparation import Prepared
-from kdrop.errors import Interrupted, RunError
+from kdrop.errors import Diverged, Interrupted
 from kdrop.recipe import Recipe
 from kdrop.training import advice, scores
 from kdrop.training.checkpoint import Row, snapshot
@@ -134,7 +134,7 @@ class Loop:
 
     def _check_finite(self, stage: Stage, losses: np.ndarray) -> None:
         if not np.isfinite(losses).all():
-            raise RunError(
+            raise Diverged(
                 f"the loss stopped being finite in epoch {self.position.epoch + 1} of {stage.name}; "
                 "the last good checkpoint is kept. The usual cause is too high a learning rate "
                 f"(it was {float(stage.optimizer.learning_rate):.3g})."

@@ -9,7 +9,7 @@ import numpy as np
 
 import kdrop
 from kdrop.data.preprocessing import Preprocessing
-from kdrop.errors import RunError
+from kdrop.errors import Diverged
 from kdrop.recipe.description import trainable_parameters
 from kdrop.training import scores
 from kdrop.training.checkpoint import restore
@@ -25,7 +25,7 @@ def conclude(loop: Loop) -> tuple[dict[str, Any], Preprocessing]:
     for name in sorted(loop.evaluator.splits, reverse=True):  # Validation, then test.
         outputs, raw = loop.evaluator.outputs(name), data.raw[name]
         if not np.isfinite(outputs).all():
-            raise RunError("the model's outputs are not finite; try a lower learning rate")
+            raise Diverged("the model's outputs are not finite; try a lower learning rate")
         if name == "validation":
             fitted = recipe.data.calibrate(raw, outputs, preprocessing.fitted)
             preprocessing = replace(preprocessing, fitted=fitted)

@@ -1,6 +1,5 @@
 """A finished run, read from its folder alone."""
 
-import csv
 import os
 from functools import cached_property
 from pathlib import Path
@@ -8,19 +7,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kdrop import backend
-from kdrop.data import rows
-from kdrop.data.preparation import check_shape, encode
+from kdrop import backend, plugins
+from kdrop.data import Split, rows
+from kdrop.data.dataset import Task
+from kdrop.data.preparation import check_shape, checked, encode, prepare
 from kdrop.data.preprocessing import Preprocessing
-from kdrop.data.rows import Inputs
+from kdrop.data.rows import Inputs, MappedRows
 from kdrop.errors import DataError, UsageError
 from kdrop.recipe import Recipe
 from kdrop.training.checkpoint import Row
 from kdrop.training.folder import RunFolder
 from kdrop.training.resuming import load_saved_recipe
+from kdrop.training.scores import Scores, score
 
 if TYPE_CHECKING:
     import keras
+
+    from kdrop.averaging import Uncertainty
 
 
 class Run:
@@ -58,12 +61,7 @@ class Run:
     @cached_property
     def history(self) -> list[Row]:
         """The rows of `history.csv`, without their empty cells."""
-        kinds: dict[str, Any] = {"stage": str, "epoch": int}
-        with self._folder.history.open(newline="", encoding="utf-8") as file:
-            return [
-                {key: kinds.get(key, float)(cell) for key, cell in row.items() if cell}
-                for row in csv.DictReader(file)
-            ]
+        return self._folder.read_history()
 
     @cached_property
     def model(self) -> "keras.Model":
@@ -71,26 +69,118 @@ class Run:
         backend.start()
         import keras
 
+        for name in plugins.installed("layers").keys() & {
+            layer.name for layer in self.recipe.model.layers
+        }:
+            cls = plugins.load("layers", name, keras.Layer)
+            keras.saving.get_custom_objects()[keras.saving.get_registered_name(cls)] = cls
         with backend.without_importing_tensorflow():
             return keras.saving.load_model(self._folder.model, compile=False)
 
     def predict(self, inputs: Any) -> np.ndarray:
-        """Class probabilities, or numbers, for inputs in the form that the run was trained on."""
-        encoded, model = self._encode(inputs), self.model
+        """Class probabilities, or numbers, for a file or for inputs like the run's raw ones."""
+        return self.preprocessing.decode_outputs(self._outputs(inputs))
+
+    def uncertainty(self, inputs: Any, samples: int = 50, seed: int = 0) -> "Uncertainty":
+        """A summary of the predictions of `samples` thinned nets; of the centre crop, if any."""
+        encoded, model, preprocessing = self.encode(inputs), self.model, self.preprocessing
+        from kdrop.averaging import Uncertainty, uncertainty
+
+        parts, done = [], 0
+        for block in rows.blocks(encoded):
+            is_classes = preprocessing.classes is not None
+            parts.append(
+                uncertainty(
+                    model,
+                    self.scale(block),
+                    samples,
+                    seed,
+                    probabilities=is_classes,
+                    first_example=done,
+                )
+            )
+            done += len(block)
+        mean, sd, entropy, information = (
+            None if fields[0] is None else np.concatenate(fields).astype("float32")
+            for fields in zip(*(vars(part).values() for part in parts), strict=True)
+        )
+        assert mean is not None and sd is not None
+        return Uncertainty(
+            preprocessing.decode_outputs(mean),
+            sd * preprocessing.target_scale,
+            entropy,
+            information,
+        )
+
+    def evaluate(self, path: str | os.PathLike[str] | None = None) -> Scores:
+        """The scores on a labelled file, or on the run's own test split."""
+        split = self.test_split() if path is None else self.read(path, labelled=True)
+        targets, outputs = (
+            self.preprocessing.encode_targets(split.targets),
+            self._outputs(split.inputs),
+        )
+        own = self.recipe.data.extra_scores(split, outputs, self.preprocessing.fitted)
+        return score(outputs, targets, self.preprocessing) | dict(own)
+
+    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Do as `kdrop export` does, and return the file that describes the export."""
+        backend.start()
+        from kdrop.export.formats import export
+
+        return export(self, Path(path).expanduser(), overwrite)
+
+    def read(self, path: str | os.PathLike[str], *, labelled: bool) -> Split:
+        """The raw examples in a file or folder."""
+        try:
+            split = self.recipe.data.read(
+                Path(path).expanduser(), self.preprocessing.fitted, labelled=labelled
+            )
+        except OSError as error:
+            raise DataError(f"cannot read {path}: {error}") from error
+        if not len(split):
+            raise DataError(f"{path} holds no examples")
+        task: Task = "classification" if self.classes else "regression"
+        return checked(split, task, str(path)) if labelled else split
+
+    def test_split(self) -> Split:
+        """The raw test examples, read again from where the recipe says: a run keeps no data."""
+        data = prepare(self.recipe.data, self.recipe.split, resident_megabytes=0)
+        if data.fingerprint != self._folder.read_json(self._folder.manifest)["data_fingerprint"]:
+            raise DataError(f"the data has changed since {self.path} was trained")
+        return data.raw["test"]
+
+    def scale(self, encoded: Inputs) -> np.ndarray:
+        """Encoded inputs as `model` takes them: scaled, and cropped at the centre if at all."""
+        backend.start()
+        from keras import ops
+
+        views = self.preprocessing.test_views(len(encoded))[0]
+        return np.asarray(
+            ops.convert_to_numpy(self.preprocessing.scaled(rows.in_memory(encoded), views))
+        )
+
+    def _outputs(self, inputs: Any) -> np.ndarray:
+        encoded, model, preprocessing = self.encode(inputs), self.model, self.preprocessing
         from kdrop.training.evaluation import batch_size
 
         if not len(encoded):
-            return np.zeros((0, self.preprocessing.signature.outputs), "float32")
-        block_bytes = batch_size(model, len(encoded)) * encoded.nbytes // len(encoded)
-        outputs = [
-            model.predict_on_batch(self.preprocessing.scaled(block))
-            for block in rows.blocks(encoded, block_bytes)
-        ]
-        return self.preprocessing.decode_outputs(np.concatenate(outputs))
+            return np.zeros((0, preprocessing.signature.outputs), "float32")
+        outputs = []
+        for block in rows.blocks(
+            encoded, batch_size(model, len(encoded)) * encoded.nbytes // len(encoded)
+        ):
+            views = preprocessing.test_views(len(block))
+            each = [model.predict_on_batch(preprocessing.scaled(block, view)) for view in views]
+            outputs.append(np.mean(each, axis=0))
+        return np.concatenate(outputs)
 
-    def _encode(self, inputs: Any) -> Inputs:
+    def encode(self, inputs: Any) -> Inputs:
+        """Raw inputs as checked numbers, which `scale` then makes ready for `model`."""
+        if isinstance(inputs, str | os.PathLike):
+            inputs = self.read(inputs, labelled=False).inputs
         preprocessing = self.preprocessing
         encoded = encode(self.recipe.data, inputs, preprocessing.fitted)
+        encoded = encoded.array if isinstance(encoded, MappedRows) else encoded
         shape = preprocessing.input_shape
         if isinstance(encoded, np.ndarray):
             squeezed = tuple(size for size in shape if size != 1)
@@ -102,6 +192,7 @@ class Run:
                     "these pixels lie between 0 and 1, but the run takes them from 0 to 255 and "
                     "scales them itself; multiply by 255"
                 )
+            encoded = MappedRows(encoded)
         check_shape(encoded, shape, "the input")
         return encoded
 

@@ -1,0 +1,30 @@
+"""Dropout as model averaging: sample or enumerate the thinned nets, and compare the mean network."""
+
+from kdrop.averaging.enumeration import Ensemble, enumerate_masks
+from kdrop.averaging.layerwise import LayerAverages, layer_averages
+from kdrop.averaging.means import (
+    arithmetic_mean,
+    geometric_mean,
+    mutual_information,
+    normalizer,
+    predictive_entropy,
+)
+from kdrop.averaging.penalties import linear_penalty, logistic_penalty
+from kdrop.averaging.sampling import Uncertainty, monte_carlo, uncertainty
+
+__all__ = [
+    "Ensemble",
+    "LayerAverages",
+    "Uncertainty",
+    "arithmetic_mean",
+    "enumerate_masks",
+    "geometric_mean",
+    "layer_averages",
+    "linear_penalty",
+    "logistic_penalty",
+    "monte_carlo",
+    "mutual_information",
+    "normalizer",
+    "predictive_entropy",
+    "uncertainty",
+]

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+import kdrop
+
+
+@click.command()
+@click.argument("run")
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--samples",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Average N thinned nets, and print the uncertainty.",
+)
+@click.option("--seed", type=int, default=0, help="Fixes the masks of --samples.")
+def predict(run: str, data: Path, samples: int | None, seed: int) -> None:
+    """Print RUN's predictions for DATA as CSV, one row for each input.
+
+    \b
+    Examples:
+      kdrop predict runs/penguins-1 new.csv > predictions.csv
+      kdrop predict runs/photos-1 holiday/ --samples 50
+    """
+    from kdrop.training.predictions import prediction_columns, write_csv
+
+    write_csv(
+        prediction_columns(kdrop.load(run), data, samples, seed), click.get_binary_stream("stdout")
+    )

@@ -1,0 +1,167 @@
+"""Contract checks for plugins. Each raises `AssertionError`, saying what is wrong.
+
+Call them from your own tests, with the plugin installed. kdrop runs them on its built-in ones.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kdrop import backend, plugins
+from kdrop.data import DataSource, Splitting, rows
+from kdrop.data.preparation import prepare
+from kdrop.recipe import tree
+from kdrop.training.checkpoint import Checkpoint
+
+# About 50 steps with dropout, max-norm, both schedules and a short last batch.
+SMALL_RECIPE = """\
+data: {name: mnist_sample}
+model:
+  layers:
+    - Flatten
+    - Dropout: {rate: 0.2}
+    - Dense: {units: 24, activation: sigmoid}
+    - Dropout: {rate: 0.5}
+    - Dense: {units: 10, activation: softmax}
+training:
+  epochs: 2
+  batch_size: 153
+  learning_rate: {ExponentialDecay: {initial: 2, factor: 0.5}}
+  momentum: {MomentumRamp: {start: 0.5, end: 0.9, epochs: 2}}
+  max_norm: {length: 1.4}
+"""
+
+
+def check_light_import(kind: plugins.Kind, *names: str) -> None:
+    """Loading these plugins must not load a framework, or every recipe error would wait for it."""
+    script = (
+        "import sys; from kdrop import plugins\n"
+        "for name in sys.argv[2:]: plugins.load(sys.argv[1], name, plugins.Plugin)\n"
+        "print(*{'keras', 'tensorflow', 'jax', 'torch'} & sys.modules.keys())"
+    )
+    loaded = _run("-c", script, kind, *names).strip()
+    _require(not loaded, f"importing {names} imports {loaded}; import that inside the methods")
+
+
+def check_dataset(source: DataSource) -> None:
+    """A data set, with its options set, loads the same twice and in any order, and can be saved."""
+    written = tree.parse(tree.dump(source.model_dump(mode="json")), tree.Origin("options", Path()))
+    _require(type(source).model_validate(written.plain()) == source, "the options change in YAML")
+    first, second = (prepare(source, Splitting(), resident_megabytes=0) for _ in range(2))
+    _require(first.fingerprint == second.fingerprint, "two loads differ, so no run could resume")
+    declared, found = source.signature(), first.preprocessing.signature
+    _require(declared in (None, found), f"signature() says {declared}, but the data has {found}")
+    try:
+        fitted = json.loads(json.dumps(first.preprocessing.fitted, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise AssertionError(f"what fit() returns must be JSON data: {error}") from error
+    inputs = first.splits["test"].inputs
+    chosen = np.arange(min(len(inputs), 32))
+    batch = inputs[chosen]
+    _require(
+        batch.shape == (len(chosen), *inputs.shape[1:]), "rows differ from their declared shape"
+    )
+    _require(batch.dtype == inputs.dtype, "rows differ from their declared dtype")
+    _require(np.isfinite(batch).all(), "the inputs must be finite")
+    _require(
+        np.array_equal(inputs[chosen[::-1]], batch[::-1]), "rows depend on the order of reading"
+    )
+    again = source.encode(first.raw["test"].inputs, fitted)
+    again = again[chosen] if isinstance(again, rows.Rows) else np.asarray(again)[chosen]
+    _require(
+        np.array_equal(again.ravel(), batch.ravel()), "encode() differs once `fitted` is saved"
+    )
+
+
+def check_strategy(name: str, options: Sequence[str] = ()) -> None:
+    """A strategy, with overrides such as `"strategy.devices=[cpu:0,cpu:1]"`, learns what `single` does."""
+    with tempfile.TemporaryDirectory() as scratch:
+        recipe, single, other = (Path(scratch, part) for part in ("small.yaml", "single", "other"))
+        recipe.write_text(SMALL_RECIPE)
+        _run("-m", "kdrop", "train", str(recipe), "--out", str(single))
+        _run(
+            "-m",
+            "kdrop",
+            "train",
+            str(recipe),
+            f"strategy.name={name}",
+            *options,
+            "--out",
+            str(other),
+        )
+        check_same_run(single, other)
+
+
+def check_same_run(expected: Path, found: Path, tolerance: float = 1e-4) -> None:
+    """Two run folders have the same state, history and test counts, to within rounding."""
+    ours, theirs = (Checkpoint.read(run / "checkpoint.npz") for run in (expected, found))
+    for number, (a, b) in enumerate(zip(ours.values, theirs.values, strict=True)):
+        np.testing.assert_allclose(
+            b, a, rtol=tolerance, atol=tolerance, err_msg=f"variable {number}"
+        )
+    losses = [[row["loss"] for row in saved.position.history] for saved in (ours, theirs)]
+    np.testing.assert_allclose(losses[1], losses[0], rtol=10 * tolerance, err_msg="the losses")
+    results = [json.loads((run / "result.json").read_bytes()) for run in (expected, found)]
+    for key in results[0].keys() & {"test_examples", "test_log_loss", "test_rmse"}:
+        exact = key == "test_examples"
+        np.testing.assert_allclose(
+            results[1][key], results[0][key], rtol=0 if exact else 10 * tolerance, err_msg=key
+        )
+
+
+def check_layer(make_layer: Callable[..., Any], input_shape: Sequence[int]) -> None:
+    """A layer keeps its config and shape, trains, saves, and works in mixed precision.
+
+    `make_layer` must pass on keyword arguments, and `input_shape` leaves out the batch.
+    """
+    backend.start()
+    import keras
+
+    x = np.random.default_rng(0).normal(size=(4, *input_shape)).astype("float32")
+    layer = make_layer()
+    config = layer.get_config()
+    _require(
+        type(layer).from_config(config).get_config() == config, "the config does not round-trip"
+    )
+    shape, promised = tuple(layer(x).shape), tuple(layer.compute_output_shape(x.shape))
+    _require(shape == promised, f"compute_output_shape says {promised}, but the output is {shape}")
+    before = keras.layers.Dense(input_shape[-1])
+    model = keras.Sequential(
+        [keras.Input(input_shape), before, layer, keras.layers.Flatten(), keras.layers.Dense(1)]
+    )
+    model.compile(keras.optimizers.SGD(0.01), "mse")
+    untrained = [weight.numpy().copy() for weight in layer.trainable_weights]
+    _require(np.isfinite(model.train_on_batch(x, np.ones(4, "float32"))), "the loss is not finite")
+    for weight, old in zip(layer.trainable_weights, untrained, strict=True):
+        _require(
+            not np.array_equal(weight.numpy(), old),
+            f"a training step leaves {weight.name} as it was",
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(Path(scratch, "model.keras"))
+        known = {keras.saving.get_registered_name(type(layer)): type(layer)}
+        loaded = keras.saving.load_model(Path(scratch, "model.keras"), known)
+    outputs = [keras.ops.convert_to_numpy(net(x)) for net in (model, loaded)]
+    np.testing.assert_allclose(*outputs, rtol=1e-6, err_msg="after saving and loading")
+    for training in (False, True):
+        dtype = keras.backend.standardize_dtype(
+            make_layer(dtype="mixed_bfloat16")(x, training=training).dtype
+        )
+        _require(dtype == "bfloat16", f"under mixed_bfloat16 the output is {dtype}")
+
+
+def _run(*arguments: str) -> str:
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    _require(done.returncode == 0, done.stderr[-2000:])
+    return done.stdout
+
+
+def _require(condition: Any, problem: str) -> None:
+    if not condition:
+        raise AssertionError(problem)
