@@ -1,6 +1,7 @@
 """Starting Keras on a chosen backend, without the frameworks' start-up chatter."""
 
 import importlib.util
+import logging
 import os
 import re
 import sys
@@ -30,6 +31,16 @@ def prefer_lean_start() -> None:
     """Save a second and 300 MB at `start`. Only for a process in which no user's code runs Keras."""
     global _hidden
     _hidden = _UNUSED
+    ignore_retracing_of("")
+
+
+def ignore_retracing_of(name: str) -> None:
+    """TensorFlow mistakes compiling one function for several models for a fault."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return "tf.function retracing" not in record.getMessage() or name not in record.getMessage()
+
+    logging.getLogger("tensorflow").addFilter(keep)
 
 
 def start(backend: str | None = None) -> None:

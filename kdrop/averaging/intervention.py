@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 from keras import ops
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from kdrop import units
 from kdrop.backend import Tensor
@@ -57,8 +58,8 @@ def repeat_batch(tensor: Tensor, times: int) -> Tensor:
     if times == 1:
         return tensor
     repeated = ops.tile(tensor, (times, *(1,) * (len(tensor.shape) - 1)))
-    if (mask := keras.src.backend.get_keras_mask(tensor)) is not None:
-        keras.src.backend.set_keras_mask(repeated, repeat_batch(mask, times))
+    if (mask := get_keras_mask(tensor)) is not None:
+        set_keras_mask(repeated, repeat_batch(mask, times))
     return repeated
 
 

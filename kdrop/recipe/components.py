@@ -99,14 +99,20 @@ def find(kind: str, name: str) -> type:
 
 
 def parameters(cls: type) -> dict[str, inspect.Parameter]:
-    """The keyword arguments of `cls`, following `**kwargs` to the base class that takes them."""
-    own = dict(inspect.signature(cls.__init__).parameters)  # type: ignore[misc]
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in own.values()):
-        bases = (keras.Layer, keras.optimizers.Optimizer)
-        for base in (base for base in bases if issubclass(cls, base)):
-            own = dict(inspect.signature(base.__init__).parameters) | own
-    variadic = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
-    return {name: p for name, p in own.items() if name != "self" and p.kind not in variadic}
+    """The keyword arguments of `cls`, following `**kwargs` up through its base classes."""
+    found: dict[str, inspect.Parameter] = {}
+    for base in (base for base in cls.__mro__ if "__init__" in vars(base)):
+        own = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+        named = [p for p in own if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        # What a base class requires, its subclass supplies.
+        found |= {
+            p.name: p
+            for p in named
+            if p.name not in found and (not found or p.default is not p.empty)
+        }
+        if all(p.kind is not p.VAR_KEYWORD for p in own) or base is keras.Layer:
+            break
+    return found
 
 
 def _required(cls: type) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,7 @@ def starter_recipe(
     except OSError as error:
         raise UsageError(f"cannot read {source}: {error}") from error
     remarks = [_describe_task(data, chosen=task is None), *proposal.remarks]
-    comments = "".join(f"# {_one_line(remark)}\n" for remark in remarks)
+    comments = "".join(f"# {line}\n" for r in remarks for line in textwrap.wrap(_one_line(r), 96))
     section = json.loads(json.dumps({"name": name, **proposal.options}, default=str))
     title = f"# A dropout net for {_one_line(path.resolve().name)}\n#\n"
     usage = (

@@ -33,7 +33,7 @@ def not_learning(stage: Stage, epoch: int) -> str:
     layers = units.walk(stage.model)
     activations = {getattr(getattr(x, "activation", None), "__name__", None) for x in layers}
     drops = any(isinstance(layer, MultiplicativeNoise) and layer.rate for layer in layers)
-    rate = float(stage.optimizer.learning_rate)
+    rate = stage.current_rate
     if "relu" in activations and rate > 1:
         cause = f"A rate of {rate:.3g} probably killed the ReLUs, which need about 1 or less."
     elif "sigmoid" in activations and rate > 1 and not drops:

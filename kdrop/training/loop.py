@@ -137,7 +137,7 @@ class Loop:
             raise Diverged(
                 f"the loss stopped being finite in epoch {self.position.epoch + 1} of {stage.name}; "
                 "the last good checkpoint is kept. The usual cause is too high a learning rate "
-                f"(it was {float(stage.optimizer.learning_rate):.3g})."
+                f"(it was {stage.current_rate:.3g})."
             )
 
     def _end_epoch(self, stage: Stage, settings: Row) -> None:

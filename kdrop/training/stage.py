@@ -46,6 +46,10 @@ class Stage:
         """What a step uses but does not train."""
         return [*self.model.non_trainable_variables, *self.borrowed]
 
+    @property
+    def current_rate(self) -> float:
+        return float(ops.convert_to_numpy(self.optimizer.learning_rate))
+
     def begin_epoch(self, epoch: int) -> dict[str, float | None]:
         """Set the learning rate and the momentum for `epoch`, and return them."""
         values = {}

@@ -8,10 +8,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kdrop.backend import Tensor
+from kdrop.backend import Tensor, ignore_retracing_of
 from kdrop.data.batches import Chunk, Placement
 from kdrop.training.engine import Engine, PredictFunction, Tensors, TrainFunction
 from kdrop.training.stage import Stage
+
+ignore_retracing_of("TensorFlowEngine")
 
 
 @final

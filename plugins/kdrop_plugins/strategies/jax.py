@@ -58,6 +58,8 @@ class Jax(Strategy):
     def _join_cluster(self) -> None:
         import jax
 
+        if jax.distributed.is_initialized():
+            return
         place: dict[str, Any] = {}
         if self.coordinator:
             loopback = self.coordinator.startswith(("localhost:", "127."))

@@ -1,5 +1,6 @@
+import functools
 import os
-from typing import TYPE_CHECKING, Literal, final
+from typing import TYPE_CHECKING, Any, Literal, final
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
@@ -45,27 +46,32 @@ class MultiWorker(Strategy):
     silence_seconds: PositiveInt = 30
 
     def connect(self) -> "Engine":
-        import tensorflow as tf
-        from tensorflow.python.eager import context
-
         from kdrop.training.tensorflow_engine import TensorFlowEngine
 
         config = _read_config()
         hardware.choose_kind(self.device)
-        try:
-            # The strategy would start this service itself, but offers no way to set its time limits.
-            context.context().configure_coordination_service(
-                service_type="standalone",
-                service_leader=f"/job:{min(config.cluster)}/replica:0/task:0",
-                cluster_register_timeout_in_ms=1000 * self.start_seconds,
-                heartbeat_timeout_in_ms=1000 * self.silence_seconds,
-            )
-            strategy = tf.distribute.MultiWorkerMirroredStrategy()
-        except RuntimeError:
-            raise hardware.too_late("join a cluster") from None
-        except tf.errors.OpError as error:
-            raise RunError(f"the workers could not connect: {summarize(error)}") from error
+        strategy = _join(min(config.cluster), self.start_seconds, self.silence_seconds)
         return TensorFlowEngine(strategy, worker=config.worker, deterministic=self.deterministic)
+
+
+@functools.cache  # A process can join only once, but may train many times.
+def _join(leading_job: str, start_seconds: int, silence_seconds: int) -> Any:
+    import tensorflow as tf
+    from tensorflow.python.eager import context
+
+    try:
+        # The strategy would start this service itself, but has no way to set its time limits.
+        context.context().configure_coordination_service(
+            service_type="standalone",
+            service_leader=f"/job:{leading_job}/replica:0/task:0",
+            cluster_register_timeout_in_ms=1000 * start_seconds,
+            heartbeat_timeout_in_ms=1000 * silence_seconds,
+        )
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except RuntimeError:
+        raise hardware.too_late("join a cluster") from None
+    except tf.errors.OpError as error:
+        raise RunError(f"the workers could not connect: {summarize(error)}") from error
 
 
 def _read_config() -> _Config:

@@ -1,0 +1,76 @@
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import kdrop
+from kdrop.report import measurements
+from tests.helpers import blobs, kdrop_command
+from tests.training.scenarios import write_scenarios
+
+
+def headings(folder):
+    return re.findall(
+        "<h2>(.*)</h2>", Path(kdrop_command("report", folder).stdout.strip()).read_text()
+    )
+
+
+def test_a_picture_classifier_has_every_section_in_one_file(digits_run):
+    assert headings(shutil.copytree(digits_run.path, "run")) == [
+        "Learning curves", "Schedules", "First-layer filters", "Unit norms", "Activation sparsity", "Co-adaptation",
+        "Monte Carlo against the mean network", "The averaging gap", "Calibration", "Confusion matrix", "Recipe",
+    ]  # fmt: skip
+    assert set(re.findall(r'(?:src|href)="(\w+)', Path("run/report.html").read_text())) == {"data"}
+
+
+@pytest.mark.parametrize("name", ["convnet", "dbm"])
+def test_other_kinds_of_net(name):
+    found = headings(kdrop.train(write_scenarios(Path())[name], quiet=True).path)
+    assert ("First-layer filters" in found, "The averaging gap" in found) == (
+        name == "convnet",
+        True,
+    )
+
+
+def test_sections_that_do_not_apply_are_left_out(small):
+    np.savez("data.npz", x=blobs()["x_train"], y=blobs()["x_train"][:, 0])
+    changes = [
+        "data.path=data.npz",
+        "model.layers=[Dense: {units: 1}]",
+        "training={max_norm: null, learning_rate: 0.01}",
+    ]
+    run = kdrop.train(small, changes, quiet=True)
+    assert headings(run.path) == ["Learning curves", "Schedules", "Unit norms", "Recipe"]
+    Path("data.npz").unlink()
+    assert "need the test data are left out" in kdrop.write_report(run.path).read_text()
+
+
+def test_users_text_stays_text(small):
+    names = np.array(["<script>x</script>", r"$\frac{$", "猫"])
+    np.savez("<i>.npz", x=blobs()["x_train"], y=names[blobs()["y_train"]])
+    run = kdrop.train(
+        small, ["data.path=<i>.npz", "model.layers.1.name=$^^$<b>"], out="<u>", quiet=True
+    )
+    page = kdrop.write_report(run.path).read_text()
+    assert "Confusion matrix" in page
+    assert not re.search("<(script|i|b|u)>", page)
+    assert str(Path.cwd()) not in page
+
+
+def test_the_measurements(small_run):
+    probabilities, labels = (
+        np.array([[0.95, 0.05], [0.91, 0.09], [0.35, 0.65]]),
+        np.array([0, 1, 1]),
+    )
+    np.testing.assert_allclose(
+        measurements.calibration(probabilities, labels), [[0.65, 0.93], [1, 0.5], [1, 2]]
+    )
+    assert measurements.confusion(probabilities, labels).tolist() == [[1, 0], [1, 1]]
+    assert [bound for _, _, bound in measurements.unit_norms(small_run)] == [3.5, 3.5, None]
+    data = blobs()
+    errors = measurements.error_without_units(
+        small_run, small_run.model.layers[2], data["x_test"], data["y_test"]
+    )
+    assert errors[0] == small_run.result["test_error_rate"] < errors[-1]

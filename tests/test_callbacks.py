@@ -1,0 +1,113 @@
+import keras
+import numpy as np
+import pytest
+from keras import layers
+
+import kdrop
+from kdrop.callbacks import MaxNorm, MomentumScheduler
+
+pytestmark = pytest.mark.portable
+
+X = np.ones((4, 5), "float32")
+
+
+def dense(**arguments):
+    return layers.Dense(5, kernel_initializer="ones", bias_initializer="ones", **arguments)
+
+
+def fit(model, *callbacks, x=X):
+    if not model.compiled:
+        model.compile(kdrop.optimizers.SGD(0.0), "mse")
+    model.fit(x, X, callbacks=callbacks, verbose=0)
+
+
+def norm(layer):
+    return pytest.approx(np.linalg.norm(layer.kernel.numpy(), axis=0).max(), rel=1e-5)
+
+
+def test_bounds_nested_hidden_layers_but_not_biases_or_the_output():
+    hidden, inner, output = dense(), dense(), dense()
+    nested = keras.Sequential([inner, output, layers.Softmax()])
+    fit(keras.Sequential([keras.Input((5,)), hidden, nested]), MaxNorm(length=0.5))
+    assert [norm(hidden), norm(inner), norm(output)] == [0.5, 0.5, 5**0.5]
+    assert (hidden.bias.numpy() == 1).all()
+
+
+def test_output_layer_and_biases_on_request():
+    output = dense()
+    fit(
+        keras.Sequential([keras.Input((5,)), output]),
+        MaxNorm(length=0.5, output_layer=True, biases=True),
+    )
+    assert norm(output) == 0.5
+    np.testing.assert_allclose(output.bias.numpy(), 0.5)
+
+
+def test_every_output_of_a_graph_is_spared():
+    x, hidden, heads = keras.Input((5,)), dense(), [dense(), dense()]
+    shared = hidden(x)
+    fit(keras.Model(x, heads[0](shared) + heads[1](shared)), MaxNorm(length=1))
+    assert [norm(hidden), *map(norm, heads)] == [1, 5**0.5, 5**0.5]
+
+
+def test_a_subclassed_model_that_fit_has_yet_to_build():
+    class Net(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.hidden, self.out = dense(), dense()
+
+        def call(self, x):
+            return self.out(self.hidden(x))
+
+    model = Net()
+    fit(model, MaxNorm(length=1))
+    assert [norm(model.hidden), norm(model.out)] == [1, 5**0.5]
+
+
+def test_acts_after_an_earlier_fit_and_not_on_a_later_one():
+    model = keras.Sequential([keras.Input((5,)), hidden := dense(), dense()])
+    fit(model)
+    fit(model, MaxNorm(length=1))
+    assert norm(hidden) == 1
+    hidden.kernel.assign(np.ones((5, 5)))
+    fit(model)
+    assert norm(hidden) == 5**0.5
+
+
+def test_a_layers_own_constraint_is_respected():
+    looser = dense(kernel_constraint=kdrop.constraints.MaxNorm(length=2))
+    positive = dense(kernel_constraint="non_neg")
+    model = keras.Sequential([keras.Input((5,)), looser, positive, dense()])
+    positive.kernel.assign(2 * np.tri(5) - 1)
+    fit(model, MaxNorm(length=1))
+    assert [norm(looser), norm(positive)] == [2, 1]
+    assert positive.kernel.numpy().min() == 0
+
+
+@pytest.mark.parametrize(
+    ("make", "unit_axes"),
+    [
+        (lambda: layers.Conv2D(3, 2), (0, 1, 2)),
+        (lambda: layers.Conv2DTranspose(3, 2), (0, 1, 3)),
+        (lambda: layers.DepthwiseConv2D(2), (0, 1)),
+        (lambda: layers.EinsumDense("bijc,icf->bjf", (4, 3)), (0, 1)),
+        (lambda: kdrop.layers.LocallyConnected2D(3, 2), (2,)),
+        (lambda: kdrop.layers.RandomGroupConv2D(4, 2, groups=2), (0, 1, 2)),
+    ],
+)
+def test_one_norm_for_each_unit(make, unit_axes):
+    model = keras.Sequential([keras.Input((4, 4, 4)), layer := make(), layers.Flatten(), dense()])
+    fit(model, MaxNorm(length=0.01), x=np.ones((4, 4, 4, 4), "float32"))
+    np.testing.assert_allclose(np.sqrt((layer.kernel.numpy() ** 2).sum(unit_axes)), 0.01, rtol=1e-4)
+
+
+def test_a_model_without_hidden_layers_is_an_error():
+    with pytest.raises(ValueError, match="no hidden layer"):
+        fit(keras.Sequential([keras.Input((5,)), dense()]), MaxNorm(length=1))
+
+
+def test_scheduling_a_stock_optimisers_momentum_is_an_error():
+    model = keras.Sequential([keras.Input((5,)), dense()])
+    model.compile(keras.optimizers.SGD(momentum=0.5), "mse")
+    with pytest.raises(TypeError, match="needs kdrop.optimizers.SGD"):
+        fit(model, MomentumScheduler(lambda epoch: 0.9))

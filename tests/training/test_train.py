@@ -1,0 +1,164 @@
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+
+import kdrop
+from kdrop.data import Signature
+from kdrop.errors import DataError, RunError, UsageError
+from kdrop.recipe import load_recipe
+from kdrop.recipe.model import build
+from kdrop.training.checkpoint import Checkpoint
+from kdrop.training.folder import RunFolder
+from tests import reference
+from tests.helpers import assert_identical_runs, blobs, kdrop_command
+
+DATA = blobs()
+
+
+def test_the_compiled_loop_matches_numpy(small, small_run):
+    model = build(load_recipe(small), Signature((12,), 3)).model
+    weights = [weight.numpy().astype("float64") for weight in model.trainable_weights]
+    velocities, masks = [np.zeros_like(weight) for weight in weights], reference.mask_source(model)
+    for epoch, momentum in enumerate([0.5, 0.6, 0.7, 0.8]):
+        order, loss = np.random.default_rng([0, epoch]).permutation(250), 0
+        for rows in np.split(order, range(21, 250, 21)):
+            x, y = DATA["x_train"][rows], DATA["y_train"][rows]
+            loss += reference.step(
+                weights, velocities, x, y, masks(len(rows)), 4 * 0.9**epoch, momentum, 3.5**2
+            )
+        assert small_run.history[epoch]["loss"] == pytest.approx(loss / 250, rel=1e-4)
+    assert np.isclose(np.linalg.norm(weights[0], axis=0), 3.5).any()
+    for found, expected in zip(small_run.model.trainable_weights, weights, strict=True):
+        np.testing.assert_allclose(found.numpy(), expected, atol=1e-4)
+
+
+def test_the_folder_holds_all_that_is_needed(small_run):
+    run = kdrop.load(shutil.copytree(small_run.path, "moved"))
+    errors = (run.predict(DATA["x_test"]).argmax(axis=1) != DATA["y_test"]).sum()
+    result = json.loads(Path("moved/result.json").read_text())
+    assert (result["test_errors"], result["test_examples"], result["format_version"]) == (
+        errors,
+        67,
+        1,
+    )
+    assert result["learned"]
+    assert run.history[-1]["test_error_rate"] == pytest.approx(errors / 67)
+    assert run.evaluate()["errors"] == errors
+    assert_identical_runs("moved", kdrop.train("moved/recipe.yaml", quiet=True).path)
+
+
+def test_streaming_changes_nothing(small, small_run):
+    assert_identical_runs(
+        small_run.path, kdrop.train(small, ["training.resident_megabytes=0"], quiet=True).path
+    )
+
+
+def test_pixels_are_taken_raw(digits_run):
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 28, 28), "uint8")
+    expected = digits_run.model.predict_on_batch(pixels[..., None] / 255)
+    for form in (pixels, pixels[..., None], pixels.reshape(3, -1).astype(float)):
+        np.testing.assert_allclose(digits_run.predict(form), expected, atol=1e-5)
+    with pytest.raises(DataError, match="multiply by 255"):
+        digits_run.predict(pixels / 255)
+    with pytest.raises(DataError, match="shape"):
+        digits_run.predict(pixels[:, :5])
+
+
+def test_early_stopping_keeps_the_best_epoch(small):
+    changes = ["split.validation=50", "training.epochs=99", "training.early_stopping={patience: 2}"]
+    run = kdrop.train(small, changes, quiet=True)
+    errors, result = [row["validation_error_rate"] for row in run.history], run.result
+    assert result["stopped_early"]
+    assert result["epochs"] == len(errors) == np.argmin(errors) + 3
+    at_best = kdrop.train(
+        small, [changes[0], f"training.epochs={result['best_epoch']}"], quiet=True
+    )
+    np.testing.assert_array_equal(run.model.get_weights()[1], at_best.model.get_weights()[1])
+    with pytest.raises(UsageError, match="needs a validation split"):
+        kdrop.train(small, changes[1:])
+
+
+def test_keras_parts_by_name_in_bfloat16_with_tensorboard(small):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    layers = "[Dense: {units: 9, kernel_regularizer: l2}, BatchNormalization, ReLU, Dense: {units: 3}, Softmax]"
+    training = "{optimizer: Adam, learning_rate: 0.02, momentum: null, loss: categorical_crossentropy, precision: bfloat16, evaluate_every: 3, tensorboard: true}"  # noqa: E501
+    run = kdrop.train(small, [f"model.layers={layers}", f"training={training}"], quiet=True)
+    assert run.result["test_error_rate"] < 0.05
+    assert ["test_error_rate" in row for row in run.history] == [False, False, True, True]
+    assert run.model.layers[1].compute_dtype == "bfloat16"
+    assert run.model.layers[2].moving_mean.numpy().any()
+    events = EventAccumulator(str(run.path / "tensorboard")).Reload().Tensors("train/loss")
+    assert [event.step for event in events] == [1, 2, 3, 4]
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(small):
+    changes = [
+        "training.learning_rate=1e30",
+        "training.max_norm=null",
+        "training.checkpoint_seconds=0",
+    ]
+    layers = "model.layers=[Dense: {units: 5}, Dense: {units: 3, activation: softmax}]"
+    assert (
+        "finite" in kdrop_command("train", small, *changes, layers, "--out", "run", status=1).stderr
+    )
+    assert all(
+        np.isfinite(value).all() for value in Checkpoint.read(Path("run/checkpoint.npz")).values
+    )
+    with pytest.raises(UsageError, match="has not finished"):
+        kdrop.load("run")
+
+
+def test_a_net_at_chance_says_why_and_goes_on(small):
+    changes = [
+        "model.layers.1.activation=relu",
+        "training.learning_rate=500",
+        "model.bias_initializer={Constant: {value: -9}}",
+    ]
+    output = kdrop_command("train", small, *changes)
+    assert (
+        "no better than guessing the commonest class. A rate of 500 probably killed"
+        in output.stderr
+    )
+    assert "epoch 4/4" in output.stderr
+    assert "has not learned" in output.stdout
+
+
+def test_nothing_is_overwritten_and_only_one_process_writes(small, small_run):
+    Path("notes").mkdir()
+    Path("notes/mine.txt").touch()
+    for out, resume, message in [
+        (small_run.path, False, "already holds a run"),
+        ("notes", True, "not an empty"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            kdrop.train(small, out=out, resume=resume)
+    with RunFolder("busy").locked(), pytest.raises(UsageError, match="another process is writing"):
+        kdrop.train(small, out="busy")
+
+
+def test_a_newer_format_is_refused(small_run):
+    shutil.copytree(small_run.path, "run")
+    Path("run/result.json").write_text('{"format_version": 99}')
+    with pytest.raises(UsageError, match="newer kdrop"):
+        kdrop.load("run")
+
+
+def test_running_out_of_memory_is_explained(small):
+    layers = "[RepeatVector: {n: 2000000000}, Activation: {activation: tanh}, GlobalAveragePooling1D, Dense: {units: 3, activation: softmax}]"  # noqa: E501
+    with pytest.raises(RunError, match="ran out of memory"):
+        kdrop.train(
+            small,
+            [f"model.layers={layers}", "training={xla: false, max_norm: null, batch_size: 250}"],
+            quiet=True,
+        )
+
+
+def test_the_wrong_backend_is_explained(small):
+    assert keras.backend.backend() == "tensorflow"
+    with pytest.raises(UsageError, match="KERAS_BACKEND=jax"):
+        kdrop.train(small, ["strategy.name=jax"])
