@@ -28,7 +28,7 @@ _hidden: tuple[str, ...] = ()
 
 
 def prefer_lean_start() -> None:
-    """Save a second and 300 MB at `start`. Only for a process in which no user's code runs Keras."""
+    """Save a second and 300 MB at `start`. Only for a process that is kdrop's alone."""
     global _hidden
     _hidden = _UNUSED
     ignore_retracing_of("")

@@ -79,11 +79,12 @@ class MaxNorm(keras.callbacks.Callback):
 
     def on_train_end(self, logs: Logs = None) -> None:
         while self._replaced:
-            kernel, kernel.constraint = self._replaced.pop()
+            kernel, own = self._replaced.pop()
+            kernel.constraint = own
         self.model.make_train_function(force=True)
 
     def _install_once_built(self, model: keras.Model) -> None:
-        """On TensorFlow, `fit` creates missing weights inside its first step, with the optimiser's."""
+        """On TensorFlow, `fit` makes missing weights in its first step, as it does the slots."""
         optimizer, build = model.optimizer, model.optimizer.build
 
         def build_and_install(variables: Sequence[keras.Variable]) -> None:

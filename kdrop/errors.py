@@ -31,6 +31,10 @@ class Diverged(RunError):
     """A run whose loss or weights stopped being finite."""
 
 
+class WorkerLost(RunError):
+    """A run that cannot go on because another of its processes has stopped."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A run that stopped on a signal, after saving its checkpoint."""
 

@@ -80,7 +80,7 @@ def check_dataset(source: DataSource) -> None:
 
 
 def check_strategy(name: str, options: Sequence[str] = ()) -> None:
-    """A strategy, with overrides such as `"strategy.devices=[cpu:0,cpu:1]"`, learns what `single` does."""
+    """A strategy, with overrides such as `"strategy.device=cpu"`, learns what `single` does."""
     with tempfile.TemporaryDirectory() as scratch:
         recipe, single, other = (Path(scratch, part) for part in ("small.yaml", "single", "other"))
         recipe.write_text(SMALL_RECIPE)
@@ -148,7 +148,9 @@ def check_layer(make_layer: Callable[..., Any], input_shape: Sequence[int]) -> N
         known = {keras.saving.get_registered_name(type(layer)): type(layer)}
         loaded = keras.saving.load_model(Path(scratch, "model.keras"), known)
     outputs = [keras.ops.convert_to_numpy(net(x)) for net in (model, loaded)]
-    np.testing.assert_allclose(*outputs, rtol=1e-6, err_msg="after saving and loading")
+    np.testing.assert_allclose(
+        outputs[1], outputs[0], rtol=1e-6, err_msg="after saving and loading"
+    )
     for training in (False, True):
         dtype = keras.backend.standardize_dtype(
             make_layer(dtype="mixed_bfloat16")(x, training=training).dtype

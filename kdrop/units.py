@@ -13,8 +13,8 @@ _DEPTHWISE = (layers.DepthwiseConv1D, layers.DepthwiseConv2D)
 
 
 def walk(layer: keras.Layer) -> list[keras.Layer]:
-    """The layer and every layer inside it, however deeply nested, once each."""
-    return list(layer._flatten_layers())
+    """The layer and every layer inside it, however deeply nested, once each; none for a bare op."""
+    return list(layer._flatten_layers()) if isinstance(layer, keras.Layer) else []
 
 
 def graph_of(model: keras.Layer) -> Any:
@@ -51,7 +51,7 @@ def output_layers(model: keras.Layer) -> list[keras.Layer]:
 
 def _producers(tensor: Any) -> list[keras.Layer]:
     operation, node_index, _ = tensor._keras_history
-    if isinstance(operation, keras.Layer) and any(kernels(operation)):
+    if any(kernels(operation)):
         return output_layers(operation)
     sources = operation._inbound_nodes[node_index].input_tensors
     return [layer for source in sources for layer in _producers(source)]

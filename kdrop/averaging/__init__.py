@@ -1,4 +1,4 @@
-"""Dropout as model averaging: sample or enumerate the thinned nets, and compare the mean network."""
+"""Dropout as model averaging: the thinned nets, sampled or enumerated, and their means."""
 
 from kdrop.averaging.enumeration import Ensemble, enumerate_masks
 from kdrop.averaging.layerwise import LayerAverages, layer_averages

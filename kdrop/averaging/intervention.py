@@ -1,6 +1,6 @@
 """Running a model with its dropout layers under outside control, and leaving it unchanged."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -30,13 +30,22 @@ def find_sites(model: keras.Model) -> list[Site]:
         if isinstance(layer, MultiplicativeNoise):
             sites.append(Site(layer, layer, 1.0))
         elif isinstance(layer, keras.layers.Dropout) and layer.rate < 1:
-            twin = Dropout(layer.rate, layer.noise_shape, seed=0, name="twin")
+            twin = Dropout(layer.rate, _noise_shape(layer), seed=0, name="twin")
             sites.append(Site(layer, twin, 1 / twin.mean))
         elif isinstance(layer, keras.layers.GaussianDropout):
             sites.append(Site(layer, GaussianDropout(layer.rate, seed=0, name="twin"), 1.0))
         elif isinstance(layer, keras.layers.AlphaDropout):
             raise ValueError(f"{layer.name!r} is AlphaDropout, whose noise is not a mask")
     return [site for site in sites if site.twin.rate]
+
+
+def _noise_shape(layer: keras.layers.Dropout) -> Sequence[int | None] | None:
+    """Spatial dropout shares its mask across all but the batch and the channels."""
+    for rank in (1, 2, 3):
+        if isinstance(layer, getattr(keras.layers, f"SpatialDropout{rank}D")):
+            first = getattr(layer, "data_format", None) == "channels_first"
+            return (None, None, *(1,) * rank) if first else (None, *(1,) * rank, None)
+    return layer.noise_shape
 
 
 @contextmanager
@@ -82,8 +91,7 @@ def run_repeated(model: keras.Model, inputs: Any, times: int, noisy: set[int]) -
     def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
         tensors = [x for x in keras.tree.flatten((args, kwargs)) if ops.is_tensor(x)]
         all_single = all(id(tensor) in single for tensor in tensors)
-        inside = units.walk(operation) if isinstance(operation, keras.Layer) else []
-        if all_single and not any(id(layer) in noisy for layer in inside):
+        if all_single and not any(id(layer) in noisy for layer in units.walk(operation)):
             outputs = operation(*args, **kwargs)
             single.update({id(tensor): tensor for tensor in keras.tree.flatten(outputs)})
             return outputs

@@ -37,13 +37,21 @@ class LayerAverages:
 
     @property
     def estimated_gap(self) -> np.ndarray | None:
-        """For logistic units, |E - NWGM| to second order: V |1 - 2E| / (1 - 2V).
+        """For logistic units, Baldi and Sadowski's estimate of |E - NWGM|: V |1 - 2E| / (1 - 2V).
 
-        It is an estimate, not a bound.
+        It expands about 0.5, and is not a bound: for a small V it is half of the true gap.
         """
         if self.activation != "sigmoid":
             return None
         return np.asarray(self.variance * abs(1 - 2 * self.expected) / (1 - 2 * self.variance))
+
+    @property
+    def refined_gap(self) -> np.ndarray | None:
+        """The same expanded about E, and so exact as V tends to 0: V |1 - 2E| / (2 E (1 - E))."""
+        if self.activation != "sigmoid":
+            return None
+        slope = np.maximum(self.expected * (1 - self.expected), 1e-12)
+        return np.asarray(self.variance * abs(1 - 2 * self.expected) / (2 * slope))
 
 
 def layer_averages(

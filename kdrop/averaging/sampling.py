@@ -30,7 +30,7 @@ def monte_carlo(
         batch_size: The most rows, counting every sample's, to run at once.
 
     >>> import kdrop
-    >>> model = keras.Sequential([keras.Input((3,)), kdrop.layers.Dropout(0.5), keras.layers.Dense(2)])
+    >>> model = keras.Sequential([kdrop.layers.Dropout(0.5), keras.layers.Dense(2)])
     >>> monte_carlo(model, np.ones((4, 3)), samples=10).shape
     (10, 4, 2)
     """

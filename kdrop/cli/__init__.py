@@ -1,5 +1,6 @@
 """The command line. Each verb parses, calls the library and prints; none imports it up front."""
 
+import os
 import sys
 from typing import Any
 
@@ -17,7 +18,7 @@ from kdrop.cli.recipes import recipes
 from kdrop.cli.report import report
 from kdrop.cli.show import show
 from kdrop.cli.train import train
-from kdrop.errors import Interrupted, RunError, UsageError
+from kdrop.errors import Interrupted, RunError, UsageError, WorkerLost
 
 
 class _Commands(click.Group):
@@ -28,6 +29,8 @@ class _Commands(click.Group):
             return super().invoke(context)
         except (UsageError, RunError) as error:
             click.echo(f"error: {error}", err=True)
+            if isinstance(error, WorkerLost):
+                os._exit(1)  # An orderly exit would wait for the lost worker, and then abort.
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except Interrupted as stop:
             click.echo(stop, err=True)

@@ -11,8 +11,9 @@ import click
     "--task", type=click.Choice(["classification", "regression"]), help="If not to be guessed."
 )
 def init(source: str, options: tuple[str, ...], label: str | None, task: str | None) -> None:
-    """Print a commented recipe for SOURCE: a table, a folder of pictures, an array file, or the name
-    of a bundled recipe.
+    """Print a commented recipe to start from.
+
+    SOURCE is a table, a folder of pictures, an array file, or the name of a bundled recipe.
 
     \b
     Examples:

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import click
@@ -25,6 +26,4 @@ def predict(run: str, data: Path, samples: int | None, seed: int) -> None:
     """
     from kdrop.training.predictions import prediction_columns, write_csv
 
-    write_csv(
-        prediction_columns(kdrop.load(run), data, samples, seed), click.get_binary_stream("stdout")
-    )
+    write_csv(prediction_columns(kdrop.load(run), data, samples, seed), sys.stdout.buffer)

@@ -129,13 +129,15 @@ class Comparison:
     def _line(self, variant: dict[str, Any], reference: dict[int, float]) -> Line:
         scores, validation = self._scores(variant, "test"), self._scores(variant, "validation")
         differences = [scores[seed] - reference[seed] for seed in scores if seed in reference]
+        low, high = paired_interval(differences)
         return Line(
             variant["label"],
             len(scores),
             statistics.fmean(scores.values()) if scores else None,
             statistics.stdev(scores.values()) if len(scores) > 1 else None,
             statistics.fmean(differences) if differences else None,
-            *paired_interval(differences),
+            low,
+            high,
             statistics.fmean(validation.values()) if validation else None,
             variant["runs"][0].get("paper"),
             [run["seed"] for run in variant["runs"] if not run["learned"]],

@@ -29,7 +29,7 @@ class Variant:
 
 
 def expand(recipes: Sequence[Name], overrides: Sequence[str]) -> list[Variant]:
-    """Every recipe at every point of the grid. The first variant is the one the others are set against."""
+    """Every recipe at every point of the grid. The first variant is the reference."""
     axes = [
         [f"{key}={value}" for value in split_values(values)]
         for key, _, values in (o.partition("=") for o in overrides)

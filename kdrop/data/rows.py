@@ -36,7 +36,7 @@ class Rows(ABC):
         return _Subset(self, indices)
 
     def fingerprint(self) -> str:
-        """Changes whenever the rows do. Override it where there is a quicker way than reading all."""
+        """Changes whenever the rows do. Override it if there is a quicker way than reading."""
         return fingerprint_by_reading(self)
 
 

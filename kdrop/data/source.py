@@ -53,5 +53,5 @@ class DataSource(Plugin):
 
     @classmethod
     def propose(cls, path: Path, given: Mapping[str, Any]) -> Proposal | None:
-        """For `kdrop init`: the options, with those `given`, that read `path`; `None` if it cannot."""
+        """For `kdrop init`: options to read `path`, with those `given`; `None` if it cannot."""
         return None

@@ -80,7 +80,7 @@ def _writer(path: Path, run: Run) -> Callable[[keras.Model, Path], Predict]:
 
 def _write_keras(model: keras.Model, path: Path) -> Predict:
     model.save(path)
-    return keras.saving.load_model(path).predict_on_batch  # type: ignore[no-any-return]
+    return keras.saving.load_model(path).predict_on_batch
 
 
 def _write_saved_model(model: keras.Model, path: Path) -> Predict:
@@ -149,11 +149,11 @@ def _describe(preprocessing: Preprocessing) -> dict[str, Any]:
     )
     meaning = "Examples as in the training data, unscaled: the model does its own scaling."
     if len(shape) == 3:
-        meaning += " Pictures are (rows, columns, channels), and pixels run from 0 to 255 if they did in training."
+        meaning += " Pictures are (rows, columns, channels); a picture file's pixels are 0 to 255."
     if crop:
         meaning += f" Give the central {crop}x{crop} crop of the {shape[0]}x{shape[1]} picture."
     if preprocessing.fitted:
-        meaning += " The data set's plugin first encoded each example with `fitted`; see kdrop's docs/data.md."
+        meaning += " First encode each example with `fitted`, as kdrop's docs/data.md says."
     output = (
         "The probability of each of `classes`."
         if preprocessing.classes

@@ -62,7 +62,7 @@ def _count_uses(model: keras.Model, users: dict[int, int]) -> None:
         users[id(node.operation)] += 1
         if isinstance(node.operation, keras.Model) and _has_kdrop_dropout(node.operation):
             _count_uses(node.operation, users)
-        elif isinstance(node.operation, keras.Layer):
+        else:
             for inner in units.walk(node.operation)[1:]:
                 users[id(inner)] += 1
 
@@ -73,6 +73,8 @@ def _convert(
     folded, keeps = _plan_folds(model, users)
 
     def replace(layer: keras.Layer) -> keras.Layer:
+        if not isinstance(layer, keras.Layer):  # A bare operation, such as `a + b`.
+            return layer
         if id(layer) not in done:
             done[id(layer)] = replacement(layer)
         return done[id(layer)]

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from kdrop import noise
@@ -23,7 +24,11 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if isinstance(rate, bool) or not isinstance(rate, Real) or not 0 <= rate < 1:
+        if (
+            isinstance(rate, bool)
+            or not isinstance(rate, int | float | np.floating)
+            or not 0 <= rate < 1
+        ):
             raise ValueError(
                 f"`rate` must be a drop probability in [0, 1). Received: rate={rate!r}"
             )
@@ -66,7 +71,7 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
         return inputs if self.mean == 1 else inputs * self.mean
 
     def sample(self, inputs: Tensor, key: Tensor, rows: Tensor) -> Tensor:
-        """The noise for `inputs`, which are the given `rows` of a batch, at `key` = [seed, call]."""
+        """The noise for `inputs`, which are these `rows` of a batch, at `key` = [seed, call]."""
         declared = self.noise_shape_for(inputs.shape)
         if declared[0] == 1:
             rows = ops.zeros((1,), "int32")

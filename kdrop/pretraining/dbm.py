@@ -59,7 +59,7 @@ class DBM(EnergyModel):
         self.gibbs_steps = arguments.count("gibbs_steps", gibbs_steps)
         self.sparsity_cost = sparsity_cost and arguments.positive("sparsity_cost", sparsity_cost)
 
-    def build(self, input_shape: Sequence[int]) -> None:
+    def build(self, input_shape: Sequence[Any]) -> None:
         first, second = self.units
         self.kernel_1 = self._add_kernel("kernel_1", (input_shape[-1], first), 0.01)
         self.kernel_2 = self._add_kernel("kernel_2", (first, second), 0.01)
@@ -130,8 +130,8 @@ class DBM(EnergyModel):
     def example_losses(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
         visible = self._sample(inputs, noise.global_rows(ops.shape(inputs)[0]))
         one_hot = self._one_hot(labels)
-        means = [*map(ops.stop_gradient, self.hidden_means(visible, one_hot))]
-        losses = self.energy(visible, *means, one_hot) - ops.mean(
+        first, second = means = [*map(ops.stop_gradient, self.hidden_means(visible, one_hot))]
+        losses = self.energy(visible, first, second, one_hot) - ops.mean(
             self.energy(*self._advance_chains())
         )
         if self.sparsity_cost:

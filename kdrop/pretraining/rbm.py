@@ -63,7 +63,7 @@ class RBM(EnergyModel):
         self.stddev = arguments.positive("stddev", stddev)
         self.visible, self.sample_visible, self.doubled = visible, sample_visible, doubled
 
-    def build(self, input_shape: Sequence[int]) -> None:
+    def build(self, input_shape: Sequence[Any]) -> None:
         if len(input_shape) != 2:
             raise ValueError(f"An RBM takes flat inputs. Received the shape {tuple(input_shape)}")
         self.kernel = self._add_kernel("kernel", (input_shape[1], self.units), self.stddev)
@@ -124,7 +124,7 @@ class RBM(EnergyModel):
         return keras.Layer.get_config(self) | {name: getattr(self, name) for name in names}
 
     def _energy_and_hidden(self, visible: Tensor, one_hot: Tensor | None) -> tuple[Tensor, Tensor]:
-        """E(v, h) at the hidden means, which are held constant; its gradient is the free energy's."""
+        """E(v, h) at the hidden means, held constant; its gradient is the free energy's."""
         drive = self._drive(visible, one_hot)
         hidden = ops.stop_gradient(self._hidden_means(drive))
         return self._visible_energy(visible, one_hot) - dot(drive, hidden), hidden

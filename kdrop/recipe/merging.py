@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from kdrop.errors import RecipeError, suggest
-from kdrop.recipe.tree import MAX_DEPTH, Node, Origin, parse
+from kdrop.recipe.tree import MAX_DEPTH, Node, Origin, parse, read_scalar
 
 _PLUGIN_SECTIONS = {"data", "strategy"}
 _BOUNDS = {"length", "squared_length"}
@@ -37,10 +37,10 @@ def apply_overrides(recipe: Node, overrides: list[str]) -> None:
 
 
 def _value(text: str, origin: Origin) -> Node:
+    if re.match(r"""\s*([{['"]|[A-Z]\w*: \{)""", text):
+        return parse(text, origin)
     # The shell has done the quoting: in `path=take #2: new`, nothing is YAML's punctuation.
-    if re.search(r"\s#|:\s|^[#&*!|>%@`]", text) and not text.lstrip().startswith(tuple("{['\"")):
-        return Node(text, origin)
-    return parse(text, origin)
+    return Node(read_scalar(text.strip() or text), origin)
 
 
 def _assign(node: Node, name: str, path: list[str], new: Node) -> None:

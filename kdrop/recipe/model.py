@@ -1,5 +1,6 @@
 """The second pass over a recipe: building its model, optimiser and loss."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -104,6 +105,8 @@ def _create_layer(check: _Checker, index: int, name: str) -> Any:
         if initializer := getattr(recipe.model, key):
             defaults[key] = initializer
     with check.at("model", "layers", index), seeded(recipe.seed, name):
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII) and "name" in spec.arguments:
+            raise ValueError(f"the name {name!r} may have only letters, digits, '_', '-' and '.'")
         return components.create(
             "layer", Component(spec.name, arguments | {"name": name}), **defaults
         )

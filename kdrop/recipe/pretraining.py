@@ -71,7 +71,7 @@ def find_pretrainable(recipe: Recipe, model: keras.Model) -> Pretrainable | None
             keep = 1.0
         elif not isinstance(layer, keras.layers.Flatten):
             raise refuse(
-                "the hidden layers must be flat Dense layers with `activation: sigmoid` and biases, "
+                "the hidden layers must be flat and Dense, with `activation: sigmoid` and biases, "
                 f"with only kdrop's dropout between them, but {layer.name!r} is not"
             )
     sizes = tuple(layer.dense.units for layer in hidden)

@@ -128,7 +128,7 @@ class Recipe(Options):
     training: Training
     strategy: Annotated[Strategy, plugin_reader("strategies", Strategy), write_plugin] = Field(
         default={"name": "single"}, validate_default=True
-    )  # type: ignore[assignment]
+    )
     baseline: str | None = None
     paper: PaperFigure | None = None
 

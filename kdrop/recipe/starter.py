@@ -28,7 +28,8 @@ model:
     - Dropout: {{rate: {rate}}}
 """
 _CONVOLUTIONAL = """\
-augmentation: {{crop: {crop}, mirror: true, ten_crop: true}}  # Set both to false if left and right differ.
+# Set mirror and ten_crop to false if left and right differ, as in writing.
+augmentation: {{crop: {crop}, mirror: true, ten_crop: true}}
 model:
   layers:
     - Conv2D: {{filters: 32, kernel_size: 3, padding: same, activation: relu}}
@@ -47,7 +48,7 @@ training:
   optimizer: Adam
   learning_rate: 0.001
   max_norm: {{squared_length: 15}}
-  early_stopping: {{patience: {patience}, monitor: loss}}  # Keeps the best epoch on the validation split.
+  early_stopping: {{patience: {patience}, monitor: loss}}  # Keeps the best epoch.
 """
 
 
@@ -64,7 +65,8 @@ def starter_recipe(
     if not path.exists():
         nearby = [str(path.parent / file.name) for file in path.parent.glob("*")]
         raise UsageError(
-            f"there is no file, folder or bundled recipe {source!r}{suggest(source, [*bundled, *nearby])}"
+            f"there is no file, folder or bundled recipe {source!r}"
+            + suggest(source, [*bundled, *nearby])
         )
     try:
         name, plugin, proposal = _ask_plugins(path.resolve(), given)

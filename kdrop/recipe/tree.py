@@ -82,7 +82,7 @@ def dump(data: Any, flow: bool | None = None) -> str:
     )
 
 
-def _scalar(text: str) -> Any:
+def read_scalar(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
@@ -121,7 +121,7 @@ class _Converter:
         if node.tag not in _PLAIN_TAGS:
             raise RecipeError(f"{origin}: a recipe is plain data; remove the tag {node.tag}")
         if isinstance(node, yaml.ScalarNode):
-            return Node(node.value if node.style else _scalar(node.value), origin)
+            return Node(node.value if node.style else read_scalar(node.value), origin)
         if isinstance(node, yaml.SequenceNode):
             items = [
                 self.convert(item, origin.at(item.start_mark), depth + 1) for item in node.value
@@ -143,7 +143,7 @@ class _Converter:
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = None if _scalar(data) == data else "'"
+        style = None if read_scalar(data) == data else "'"
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def ignore_aliases(self, data: Any) -> bool:

@@ -135,7 +135,10 @@ def averaging_gap(layers: Sequence["LayerAverages"]) -> Figure:
         "|mean network - NWGM|": lambda layer: (
             None if layer.nwgm is None else layer.mean_network - layer.nwgm
         ),
-        "|expected - NWGM|, second-order estimate": lambda layer: layer.estimated_gap,
+        "|expected - NWGM|": lambda layer: (
+            None if layer.nwgm is None else layer.expected - layer.nwgm
+        ),
+        "Baldi and Sadowski's estimate of that": lambda layer: layer.estimated_gap,
     }
     for position, (label, measure) in enumerate(measures.items()):
         sizes = {
@@ -145,11 +148,11 @@ def averaging_gap(layers: Sequence["LayerAverages"]) -> Figure:
         }
         if sizes:
             panel.bar(
-                np.array([*sizes]) + 0.2 * position - 0.3, [*sizes.values()], 0.2, label=label
+                np.array([*sizes]) + 0.17 * (position - 2), [*sizes.values()], 0.17, label=label
             )
     panel.set_xticks(range(len(layers)), [layer.name for layer in layers])
     panel.set(ylabel="mean over units and examples")
-    figure.legend(loc="outside upper center", ncols=2)
+    figure.legend(loc="outside upper center", ncols=3)
     return figure
 
 

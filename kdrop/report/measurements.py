@@ -68,7 +68,7 @@ def error(run: Run, outputs: np.ndarray, targets: np.ndarray) -> float:
 def error_without_units(
     run: Run, layer: keras.Layer, x: np.ndarray, targets: np.ndarray
 ) -> list[float]:
-    """The error as each of `REMOVED_SHARES` of the layer's units is removed, and the rest scaled up."""
+    """The error without each of `REMOVED_SHARES` of the layer's units, the rest scaled up."""
     rng, call, width = np.random.default_rng(0), layer.call, layer.output.shape[-1]
 
     def error_with(factors: np.ndarray) -> float:
@@ -96,7 +96,7 @@ def error_without_units(
 def error_by_samples(
     run: Run, x: np.ndarray, targets: np.ndarray, counts: Sequence[int]
 ) -> list[float]:
-    """The error of the average of so many thinned nets, itself averaged over disjoint groups of them."""
+    """The error of the average of so many thinned nets, as a mean over disjoint groups."""
     predictions = averaging.monte_carlo(run.model, x, samples=max(counts))
     errors = []
     for count in counts:
@@ -110,7 +110,7 @@ def error_by_samples(
 def calibration(
     probabilities: np.ndarray, labels: np.ndarray, bins: int = 10
 ) -> tuple[np.ndarray, ...]:
-    """The mean confidence, the accuracy and the count in each bin of confidence that has examples."""
+    """The mean confidence, the accuracy and the count in each occupied bin of confidence."""
     confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
     which = np.minimum((confidence * bins).astype(int), bins - 1)
     counts = np.bincount(which, minlength=bins)

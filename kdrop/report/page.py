@@ -51,7 +51,7 @@ def _of_comparison(comparison: Comparison) -> dict[str, Any]:
     )
     note = (
         "A difference is against the first row, seed by seed, and lower is better. If its interval "
-        "includes zero, these seeds cannot tell the two apart. Every seed has the same test examples."
+        "includes zero, these seeds cannot tell the two apart. All seeds share one test split."
     )
     return {"table": comparison.cells(), "notes": [note], "sections": [curves]}
 

@@ -24,7 +24,7 @@ _MOST_ACTIVATIONS = 2**24  # Bounds the report's time and memory, whatever the n
 def from_folder(run: Run) -> Found:
     yield (
         "Learning curves",
-        "The training loss is measured with dropout on, and the errors with the mean network. If the "
+        "The training loss is measured with dropout on, the errors with the mean network. If the "
         "loss falls while the error rises, the net is overfitting.",
         figures.learning_curves(run.history, headline(run.preprocessing)),
     )
@@ -43,7 +43,7 @@ def from_folder(run: Run) -> Found:
     if norms := measurements.unit_norms(run):
         yield (
             "Unit norms",
-            "The length of each unit's incoming weights. Units piled on a dashed line are held back "
+            "The length of each unit's incoming weights. Units on a dashed line are held back "
             "by the max-norm bound; if none reaches it, the bound does nothing.",
             figures.unit_norms(norms[:8]),
         )
@@ -75,8 +75,8 @@ def from_data(run: Run, test: Split) -> Found:
         }
         yield (
             "Co-adaptation",
-            f"The error on {count:,} test examples as a layer's units are removed at random, and the "
-            "rest scaled up to match. The flatter the curve, the less the units rely on each other.",
+            f"The error on {count:,} test examples as a layer loses random units, with the "
+            "rest scaled up to match. The flatter the curve, the less the units need each other.",
             figures.removal(measurements.REMOVED_SHARES, errors, name),
         )
     if find_sites(model):
@@ -84,7 +84,7 @@ def from_data(run: Run, test: Split) -> Found:
         errors_by_count = measurements.error_by_samples(run, x, y, _SAMPLE_COUNTS)
         yield (
             "Monte Carlo against the mean network",
-            f"The error on {count:,} test examples when k thinned nets are averaged. Where the curve "
+            f"The error on {count:,} test examples of the mean of k thinned nets. Where the curve "
             "meets the dashed line, one pass through the mean network is worth k of them.",
             figures.monte_carlo(_SAMPLE_COUNTS, errors_by_count, mean_network, name),
         )
@@ -92,7 +92,7 @@ def from_data(run: Run, test: Split) -> Found:
         yield (
             "The averaging gap",
             "How far each layer's value in the mean network is from its mean over 200 masks, and "
-            "from their normalised geometric mean. Gaps far below the spread mean that weight scaling "
+            "from their normalised geometric mean. If gaps are far below the spread, scaling "
             "stands in well for the ensemble; sampling alone leaves about 6% of the spread.",
             figures.averaging_gap([layer for layer in layers if layer.variance.max() > 1e-12]),
         )

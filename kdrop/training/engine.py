@@ -11,7 +11,7 @@ import numpy as np
 from kdrop import units
 from kdrop.backend import Tensor
 from kdrop.data.batches import Chunk, Placement
-from kdrop.errors import RunError, summarize
+from kdrop.errors import RunError, WorkerLost, summarize
 from kdrop.training.stage import Stage
 
 Tensors = Mapping[str, Tensor]
@@ -73,9 +73,10 @@ class Engine(ABC):
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
+        failures: tuple[type[Exception], ...] = (*self.backend_errors, MemoryError)
         try:
             yield
-        except (*self.backend_errors, MemoryError) as error:
+        except failures as error:
             report = f"{type(error).__name__} {error}".replace("_", "").lower()
             if isinstance(error, MemoryError) or "resourceexhausted" in report:
                 raise RunError(
@@ -83,7 +84,7 @@ class Engine(ABC):
                     "or set training.resident_megabytes=0 to stream the data."
                 ) from error
             if self.placement.workers > 1:
-                raise RunError(
+                raise WorkerLost(
                     "lost contact with another worker. Start all of them again with --resume. "
                     f"({summarize(error)[:200]})"
                 ) from error

@@ -135,7 +135,7 @@ class Loop:
     def _check_finite(self, stage: Stage, losses: np.ndarray) -> None:
         if not np.isfinite(losses).all():
             raise Diverged(
-                f"the loss stopped being finite in epoch {self.position.epoch + 1} of {stage.name}; "
+                f"the loss is not finite in epoch {self.position.epoch + 1} of {stage.name}; "
                 "the last good checkpoint is kept. The usual cause is too high a learning rate "
                 f"(it was {stage.current_rate:.3g})."
             )

@@ -32,7 +32,7 @@ def pretraining_stages(
     classes = len(data.preprocessing.classes or ()) if settings.dbm and settings.dbm.labels else 0
     for depth, layer in enumerate(target.hidden):
         own, name = settings.rbms[min(depth, len(settings.rbms) - 1)], f"rbm{depth + 1}"
-        visible = "binary" if depth else _visible_kind(recipe, settings, sample)
+        visible: Any = "binary" if depth else _visible_kind(recipe, settings, sample)
         with seeded(recipe.seed, name):
             rbm = RBM(
                 layer.dense.units,

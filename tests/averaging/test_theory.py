@@ -67,13 +67,13 @@ def test_a_logistic_units_nwgm_is_the_sigmoid_of_its_mean_input():
     assert drive.nwgm is drive.estimated_gap is None
 
 
-def test_the_second_order_estimate_is_close_for_small_weights():
+def test_the_second_order_estimates_for_small_weights():
     model = net(Dropout(0.5), Dense(8, "sigmoid"))
     model.set_weights([w if w.dtype.kind == "i" else 0.1 * w for w in model.get_weights()])
     (layer,) = averaging.layer_averages(model, X, samples=None)
-    np.testing.assert_allclose(
-        layer.estimated_gap, abs(layer.expected - layer.nwgm), rtol=0.05, atol=1e-6
-    )
+    gap = abs(layer.expected - layer.nwgm)
+    np.testing.assert_allclose(layer.refined_gap, gap, rtol=0.05, atol=1e-6)
+    np.testing.assert_allclose(layer.estimated_gap, gap / 2, rtol=0.05, atol=1e-6)
 
 
 def test_a_linear_units_mean_dropout_gradient_is_the_penalised_losss():

@@ -39,8 +39,11 @@ def test_a_grid_splits_only_outside_brackets():
         ["training.max_norm={length: 1, biases: true},null", "training.epochs=1,2", "seed=4"],
     )
     assert [(bool(v.recipe.training.max_norm), v.recipe.training.epochs) for v in variants] == [
-        (True, 1), (True, 2), (False, 1), (False, 2)
-    ]  # fmt: skip
+        (True, 1),
+        (True, 2),
+        (False, 1),
+        (False, 2),
+    ]
     with pytest.raises(UsageError, match="no dropout to compare"):
         expand(["mnist-baseline"], [])
 

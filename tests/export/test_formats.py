@@ -2,7 +2,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import kdrop
 from kdrop.export import formats
@@ -15,9 +14,10 @@ sys.modules["kdrop"] = None
 import keras, numpy, onnxruntime, tensorflow
 for name in sys.argv[1:]:
     x, expected = numpy.load(name + "-x.npy"), numpy.load(name + "-y.npy")
+    saved = tensorflow.saved_model.load(name + "-saved")
     for found in (
         keras.saving.load_model(name + ".keras")(x),
-        tensorflow.saved_model.load(name + "-saved").serve(x),
+        saved.serve(x),
         onnxruntime.InferenceSession(name + ".onnx").run(None, {"input": x})[0],
     ):
         numpy.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)

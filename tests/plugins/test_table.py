@@ -17,9 +17,15 @@ from kdrop_plugins.datasets.table.reading import from_table
 
 HEADER = ["weight", "price", "colour", "sold", "y"]
 ROWS = [
-    ["" if i == 7 else f"{i / 4}", f"{900 + 37 * i}", ["red", "grün", "dark blue"][i % 3], f"2020-03-{i % 28 + 1:02}", "yes" if i % 4 else "no"]
+    [
+        "" if i == 7 else f"{i / 4}",
+        f"{900 + 37 * i}",
+        ["red", "grün", "dark blue"][i % 3],
+        f"2020-03-{i % 28 + 1:02}",
+        "yes" if i % 4 else "no",
+    ]
     for i in range(40)
-]  # fmt: skip
+]
 
 
 def text(rows=ROWS, header=HEADER, delimiter=",", cell=lambda column, value: value):
@@ -134,7 +140,9 @@ def test_text_is_log_counts_of_the_training_rows_words():
         'a\t"Win win, a PRIZE\nb\tsee you at lunch\nb\tyou win "lunch" now\n'
     )
     Path("test.tsv").write_text("a\tWin WIN win secret secret\n")
-    data = prepare(Table(path="train.tsv", test_path="test.tsv", label=0), Splitting(), 100)
+    data = prepare(
+        Table(path="train.tsv", test_path="test.tsv", label=0, header=False), Splitting(), 100
+    )
     assert data.preprocessing.fitted["columns"]["column1"]["vocabulary"] == ["win", "lunch", "you"]
     np.testing.assert_allclose(data.splits["test"].inputs, [[np.log(4), 0, 0]], rtol=1e-6)
 

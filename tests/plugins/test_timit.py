@@ -77,8 +77,10 @@ def test_the_standard_split_without_sa_sentences_or_doubles():
     write_utterance("timit/TRAIN/DR1/FAAA0/SX0", endings=(".WAV.wav", ".PHN"), form="WAV")
     splits, _ = corpus.divide(corpus.find_utterances(root), root)
     assert {name: [u.speaker for u in members] for name, members in splits.items()} == {
-        "train": ["faaa0"] * 6 + ["mbbb0"] * 6, "validation": ["faks0"] * 6, "test": ["mdab0"] * 6
-    }  # fmt: skip
+        "train": ["faaa0"] * 6 + ["mbbb0"] * 6,
+        "validation": ["faks0"] * 6,
+        "test": ["mdab0"] * 6,
+    }
     testing.check_dataset(Timit(path=root))
 
 

@@ -24,9 +24,20 @@ def problems(text, *overrides):
 
 @pytest.mark.parametrize(
     ("text", "value"),
-    [("1e-3", 0.001), ("010", 10), ("no", "no"), ("1e3", 1000), ("1_000", 1000), ("'1'", "1"),
-     ("True", True), (".5", 0.5), ("1:30", "1:30"), ("2024-01-02", "2024-01-02"), ("1e999", "1e999")],
-)  # fmt: skip
+    [
+        ("1e-3", 0.001),
+        ("010", 10),
+        ("no", "no"),
+        ("1e3", 1000),
+        ("1_000", 1000),
+        ("'1'", "1"),
+        ("True", True),
+        (".5", 0.5),
+        ("1:30", "1:30"),
+        ("2024-01-02", "2024-01-02"),
+        ("1e999", "1e999"),
+    ],
+)
 def test_scalars_mean_what_people_mean(text, value):
     found = tree.parse(text, ORIGIN).value
     assert (found, type(found)) == (value, type(value))
@@ -147,15 +158,18 @@ def test_an_override_reaches_into_a_layer(key):
 
 
 def test_overrides():
-    recipe = load_recipe("mnist", [
-        "model.layers.Dropout.rate=1e-1",
-        "model.layers.0.name=flat",
-        "model.layers.flat=null",
-        "training.learning_rate.initial=2",
-        "training.max_norm.length=3",
-        "data.path=take #2: new",
-        "data.name=cifar10",
-    ])  # fmt: skip
+    recipe = load_recipe(
+        "mnist",
+        [
+            "model.layers.Dropout.rate=1e-1",
+            "model.layers.0.name=flat",
+            "model.layers.flat=null",
+            "training.learning_rate.initial=2",
+            "training.max_norm.length=3",
+            "data.path=take #2: new",
+            "data.name=cifar10",
+        ],
+    )
     assert [layer.arguments.get("rate") for layer in recipe.model.layers] == [0.1, None] * 3
     assert recipe.training.learning_rate == ExponentialDecay(initial=2, factor=0.998)
     assert recipe.training.max_norm.model_dump(exclude_defaults=True) == {
@@ -167,9 +181,13 @@ def test_overrides():
 
 @pytest.mark.parametrize(
     ("override", "message"),
-    [("seed", "key=value"), ("model.layers.9.units=1", "from 0 to 6"), ("model.layers.Dens.units=1", "'Dense'"),
-     ("training.epochs=x", "override 'training.epochs=x': training.epochs: must be")],
-)  # fmt: skip
+    [
+        ("seed", "key=value"),
+        ("model.layers.9.units=1", "from 0 to 6"),
+        ("model.layers.Dens.units=1", "'Dense'"),
+        ("training.epochs=x", "override 'training.epochs=x': training.epochs: must be"),
+    ],
+)
 def test_bad_overrides(override, message):
     assert message in problems("extends: mnist", override)[0]
 

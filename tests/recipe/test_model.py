@@ -24,6 +24,7 @@ def built(*layers, overrides=(), signature=None):
             ["Dense: {unit: 3}", SOFTMAX],
             "model.layers.0.Dense.unit: unknown argument; did you mean 'units'",
         ),
+        (["ReLU: {name: my layer}", SOFTMAX], "may have only letters"),
         (["Dense", SOFTMAX], "needs 'units'"),
         (["Dense: {units: 3, activation: rleu}", SOFTMAX], "did you mean 'relu'"),
         (["Dense: {units: 3, use_bias: no}", SOFTMAX], "expected true or false"),
@@ -62,9 +63,11 @@ def test_mistakes_are_reported_together():
 
 def test_branches_and_name_clashes():
     model = built(
-        "Dropout: {rate: 0.1, name: a}", "keras.Dropout: {rate: 0.1, inputs: input, name: b}",
-        "Concatenate: {inputs: [a, b]}", SOFTMAX,
-    ).model  # fmt: skip
+        "Dropout: {rate: 0.1, name: a}",
+        "keras.Dropout: {rate: 0.1, inputs: input, name: b}",
+        "Concatenate: {inputs: [a, b]}",
+        SOFTMAX,
+    ).model
     assert type(model.get_layer("a")) is kdrop.layers.Dropout
     assert type(model.get_layer("b")) is keras.layers.Dropout
     assert model.layers[-1].kernel.shape == (8, 3)
@@ -83,9 +86,13 @@ def test_initial_weights_follow_from_the_seed_alone():
 
 @pytest.mark.parametrize(
     ("initializer", "sd"),
-    [("{RandomNormal: {stddev: 0.01}}", 0.01), ("he_normal", 0.1), ("glorot_uniform", 0.1 / 2**0.5),
-     ("orthogonal", 200**-0.5)],
-)  # fmt: skip
+    [
+        ("{RandomNormal: {stddev: 0.01}}", 0.01),
+        ("he_normal", 0.1),
+        ("glorot_uniform", 0.1 / 2**0.5),
+        ("orthogonal", 200**-0.5),
+    ],
+)
 def test_initialisers_keep_their_distributions(initializer, sd):
     overrides = [f"model.kernel_initializer={initializer}"]
     model = built(

@@ -19,9 +19,18 @@ def headings(folder):
 
 def test_a_picture_classifier_has_every_section_in_one_file(digits_run):
     assert headings(shutil.copytree(digits_run.path, "run")) == [
-        "Learning curves", "Schedules", "First-layer filters", "Unit norms", "Activation sparsity", "Co-adaptation",
-        "Monte Carlo against the mean network", "The averaging gap", "Calibration", "Confusion matrix", "Recipe",
-    ]  # fmt: skip
+        "Learning curves",
+        "Schedules",
+        "First-layer filters",
+        "Unit norms",
+        "Activation sparsity",
+        "Co-adaptation",
+        "Monte Carlo against the mean network",
+        "The averaging gap",
+        "Calibration",
+        "Confusion matrix",
+        "Recipe",
+    ]
     assert set(re.findall(r'(?:src|href)="(\w+)', Path("run/report.html").read_text())) == {"data"}
 
 
@@ -51,7 +60,10 @@ def test_users_text_stays_text(small):
     names = np.array(["<script>x</script>", r"$\frac{$", "猫"])
     np.savez("<i>.npz", x=blobs()["x_train"], y=names[blobs()["y_train"]])
     run = kdrop.train(
-        small, ["data.path=<i>.npz", "model.layers.1.name=$^^$<b>"], out="<u>", quiet=True
+        small,
+        ["data.path=<i>.npz", "paper={data: x, value: 0, setting: <b>}"],
+        out="<u>",
+        quiet=True,
     )
     page = kdrop.write_report(run.path).read_text()
     assert "Confusion matrix" in page

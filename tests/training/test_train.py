@@ -86,7 +86,7 @@ def test_keras_parts_by_name_in_bfloat16_with_tensorboard(small):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     layers = "[Dense: {units: 9, kernel_regularizer: l2}, BatchNormalization, ReLU, Dense: {units: 3}, Softmax]"
-    training = "{optimizer: Adam, learning_rate: 0.02, momentum: null, loss: categorical_crossentropy, precision: bfloat16, evaluate_every: 3, tensorboard: true}"  # noqa: E501
+    training = "{optimizer: Adam, learning_rate: 0.02, momentum: null, loss: categorical_crossentropy, precision: bfloat16, evaluate_every: 3, tensorboard: true}"
     run = kdrop.train(small, [f"model.layers={layers}", f"training={training}"], quiet=True)
     assert run.result["test_error_rate"] < 0.05
     assert ["test_error_rate" in row for row in run.history] == [False, False, True, True]
@@ -149,7 +149,7 @@ def test_a_newer_format_is_refused(small_run):
 
 
 def test_running_out_of_memory_is_explained(small):
-    layers = "[RepeatVector: {n: 2000000000}, Activation: {activation: tanh}, GlobalAveragePooling1D, Dense: {units: 3, activation: softmax}]"  # noqa: E501
+    layers = "[RepeatVector: {n: 2000000000}, Activation: {activation: tanh}, GlobalAveragePooling1D, Dense: {units: 3, activation: softmax}]"
     with pytest.raises(RunError, match="ran out of memory"):
         kdrop.train(
             small,

@@ -24,11 +24,11 @@ def import_tfds() -> Any:
 
 
 def prepared_builder(name: str, folder: Path | None = None, advice: str = "") -> Any:
-    """The builder of a data set that is ready to read. Only without a `folder` is one downloaded."""
+    """The builder of a data set, ready to read. Only without a `folder` is one downloaded."""
     tfds, parts = import_tfds(), re.fullmatch(NAME, name)
     assert parts is not None
     dataset, config, version = parts.groups()
-    root = folder or Path(tfds.core.utils.file_utils.get_default_data_dir())
+    root = folder or Path(tfds.core.constants.get_default_data_dir())
     found = [*root.glob(f"{dataset}/{config or '**'}/{version or '*'}/dataset_info.json")]
     found = [file.parent for file in found if re.fullmatch(r"\d+\.\d+\.\d+", file.parent.name)]
     if len(configs := sorted({place.parent.name for place in found})) > 1:
@@ -39,7 +39,7 @@ def prepared_builder(name: str, folder: Path | None = None, advice: str = "") ->
     if folder is not None:
         there = [place.name for place in folder.glob("*") if place.is_dir()]
         raise DataError(f"{name} is not prepared in {folder}{suggest(dataset, there)}")
-    return _download(tfds, dataset, config, version, advice)
+    return _download(tfds, root, dataset, config, version, advice)
 
 
 def fetch_arrays(name: str, advice: str) -> tuple[Split, Split]:
@@ -57,7 +57,9 @@ def read_whole(builder: Any, split: str) -> tuple[Any, np.ndarray]:
     return inputs, targets
 
 
-def _download(tfds: Any, dataset: str, config: str | None, version: str | None, advice: str) -> Any:
+def _download(
+    tfds: Any, root: Path, dataset: str, config: str | None, version: str | None, advice: str
+) -> Any:
     try:
         builder_class = tfds.core.registered.imported_builder_cls(dataset)
     except tfds.core.registered.DatasetNotFoundError:
@@ -68,7 +70,7 @@ def _download(tfds: Any, dataset: str, config: str | None, version: str | None, 
     try:
         # With its usual ten retries, TFDS takes minutes to find that there is no network.
         with mock.patch("tensorflow_datasets.core.download.downloader.MAX_RETRIES", 1):
-            builder = builder_class(config=config, version=version)
+            builder = builder_class(data_dir=root, config=config, version=version)
             builder.download_and_prepare(
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False)
             )

@@ -84,7 +84,9 @@ class Jax(Strategy):
         import jax
 
         kind, numbers = hardware.parse(self.devices) if self.devices else (self.device, [])
-        if kind == "cpu" and max(numbers, default=0) >= max(1, jax.config.jax_num_cpu_devices):
+        if kind == "cpu" and max(numbers, default=0) >= max(
+            1, jax.config.values["jax_num_cpu_devices"]
+        ):
             try:
                 jax.config.update("jax_num_cpu_devices", max(numbers) + 1)
             except RuntimeError:

@@ -87,7 +87,7 @@ class Table(DataSource):
             "task": task,
         }
         train = Split(Columns.read(cells, kinds, layout), _targets(cells, label, task))
-        test = self.test_path and self._read(self.test_path, kinds, layout, labelled=True)
+        test = self._read(self.test_path, kinds, layout, labelled=True) if self.test_path else None
         return Dataset(train, test, task=task)
 
     def fit(self, train: Split) -> dict[str, Any]:
@@ -192,8 +192,8 @@ def _targets(cells: "Cells", label: str, task: Task) -> np.ndarray:
         words = cells.words(label)
         if len(words.dictionary) > max(_MOST_CLASSES, len(words) / 2):
             raise DataError(
-                f"{cells.sheet.source}: the label {label!r} has {len(words.dictionary):,} different "
-                "values, too many for classes. Is it the right column, or is the task regression?"
+                f"{cells.sheet.source}: the label {label!r} has {len(words.dictionary):,} "
+                "different values, too many for classes. Is it the right column, or is the task regression?"
             )
         targets = np.array(words.dictionary.to_pylist())[words.indices]
         missing = targets == ""

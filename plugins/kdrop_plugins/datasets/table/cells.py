@@ -136,7 +136,7 @@ class Cells:
             row = int(np.argmax(ambiguous[codes]))
             raise DataError(
                 f"{self.sheet.where(row, name)}: {values[codes[row]].as_py()!r} could be about one "
-                """or about a thousand. Give the decimal mark: data.decimal=. or "data.decimal=','\""""
+                "or about a thousand. Give the decimal mark: data.decimal=. or data.decimal=,"
             )
         return "."
 
@@ -165,7 +165,7 @@ class Cells:
             row = int(np.argmax(wrong[codes]))
             cell = str(self.sheet.columns[name][row].as_py())[:60]
             raise DataError(
-                f"{self.sheet.where(row, name)}: {cell!r} is not {expected}, as this column's other "
+                f"{self.sheet.where(row, name)}: {cell!r} is not {expected}, as the column's other "
                 "cells are. Correct it, or list it in data.missing, or make the column a category "
                 "in data.columns."
             )

@@ -44,7 +44,7 @@ class Sheet:
         if absent := [name for name in names if name not in self.columns]:
             others = [name for name in self.columns if name not in names]
             raise DataError(
-                f"{self.source} lacks columns that the run needs: {', '.join(map(repr, absent[:10]))}"
+                f"{self.source} lacks needed columns: {', '.join(map(repr, absent[:10]))}"
                 + suggest(absent[0], others).replace("choose from", "its other columns are")
             )
 

@@ -55,7 +55,7 @@ class Utterance:
 
 
 def find_utterances(path: Path) -> list[Utterance]:
-    """The utterances at or below `path`, in any letter case, each once however many forms it has."""
+    """The utterances at or below `path`, in any letter case, each once whatever its forms."""
     files = path.rglob("*") if path.is_dir() else path.parent.iterdir()
     audio: dict[tuple[str, str], Path] = {}
     transcripts: dict[tuple[str, str], Path] = {}

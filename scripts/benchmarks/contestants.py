@@ -1,0 +1,259 @@
+"""The contestants of training.py. Each trains one net, and waits for its turn between epochs."""
+
+import functools
+import itertools
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Pause = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Net:
+    recipe: str
+    shape: tuple[int, ...]
+    classes: int
+    batch_size: int
+    steps: int
+    contestants: list[str]
+
+    def data(self) -> tuple[np.ndarray, np.ndarray]:
+        rng, count = np.random.default_rng(0), self.batch_size * self.steps
+        return rng.integers(0, 256, (count, *self.shape), "uint8"), np.arange(count) % self.classes
+
+    def overrides(self) -> list[str]:
+        changes = ["training.evaluate_every=1000000", "training.learning_rate=0.001"]
+        changes += [
+            f"training.batch_size={self.batch_size}",
+            f"model.layers.-1.units={self.classes}",
+        ]
+        return changes + ["augmentation=null"] * (self.recipe == "imagenet")
+
+
+_DENSE = [
+    "kdrop",
+    "kdrop-jax",
+    "keras-tf",
+    "keras-tf-tuned",
+    "keras-jax",
+    "torch",
+    "torch-compiled",
+]
+_CONVOLUTIONAL = [
+    "kdrop",
+    "kdrop-bf16",
+    "keras-tf",
+    "keras-tf-bf16",
+    "keras-jax",
+    "torch",
+    "torch-bf16",
+]
+NETS = {
+    "mnist-1200": Net("mnist-1200", (28, 28, 1), 10, 100, 600, _DENSE),
+    "reuters": Net("reuters", (2000,), 50, 100, 100, _DENSE),
+    "cifar10": Net("cifar10", (32, 32, 3), 10, 128, 10, _CONVOLUTIONAL),
+    "imagenet": Net("imagenet", (224, 224, 3), 5, 128, 1, ["kdrop", "keras-tf"]),
+    "rbm": Net("mnist-dbn", (784,), 10, 100, 600, ["kdrop", "scikit-learn"]),
+}
+
+
+def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str) -> None:
+    """All of `kdrop.train` but its evaluation, which no peer does either."""
+    import kdrop
+    from kdrop.training.progress import Reporter
+
+    x, y = net.data()
+    data = f"data-{os.getpid()}.npz"
+    np.savez(data, x=x, y=y, x_test=x[:2], y_test=y[:2])
+    changes = [f"data={{name: arrays, path: {data}, scaling: unit}}", f"training.epochs={epochs}"]
+    if net.recipe == "mnist-dbn":
+        changes += [f"pretraining.rbms.0.epochs={epochs}"]
+    Reporter.epoch = lambda self, row: pause()
+    kdrop.train(net.recipe, [*net.overrides(), *changes, *overrides], quiet=True)
+
+
+def run_keras(
+    net: Net, epochs: int, pause: Pause, backend: str, *overrides: str, **tuning: Any
+) -> None:
+    """Stock `fit`, `Dropout`, `MaxNorm` and `SGD`; kdrop's layers only where Keras has none."""
+    os.environ["KERAS_BACKEND"] = backend
+    import keras
+
+    import kdrop
+    from kdrop.data import Signature
+    from kdrop.recipe import load_recipe
+    from kdrop.recipe.model import build
+
+    recipe = load_recipe(net.recipe, [*net.overrides(), *overrides])
+    bounded = recipe.training.max_norm is not None
+
+    def stock(layer: Any) -> Any:
+        config = layer.get_config()
+        if isinstance(layer, kdrop.layers.Dropout):
+            return keras.layers.Dropout(layer.rate, dtype=layer.dtype_policy)
+        if isinstance(layer, kdrop.layers.LocalResponseNormalization) and backend == "tensorflow":
+            import tensorflow as tf
+
+            settings = (layer.size // 2, 1.0, layer.alpha / layer.size, layer.beta)
+            return keras.layers.Lambda(lambda x: tf.nn.lrn(x, *settings), dtype="float32")
+        if bounded and hasattr(layer, "kernel"):
+            config["kernel_constraint"] = keras.constraints.MaxNorm(
+                15**0.5, [*range(layer.kernel.ndim - 1)]
+            )
+        return type(layer).from_config(config)
+
+    model = keras.models.clone_model(
+        build(recipe, Signature(net.shape, net.classes)).model, clone_function=stock
+    )
+    model.compile(keras.optimizers.SGD(0.001, 0.9), "sparse_categorical_crossentropy", **tuning)
+    x, y = net.data()
+    turn = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: pause())
+    model.fit(
+        x / np.float32(255),
+        y,
+        batch_size=net.batch_size,
+        epochs=epochs,
+        callbacks=[turn],
+        verbose=0,
+    )
+
+
+def run_torch(
+    net: Net, epochs: int, pause: Pause, compiled: bool = False, bf16: bool = False
+) -> None:
+    import torch
+    from torch import nn
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.backends.cuda.matmul.allow_tf32 = True
+    x, y = (torch.as_tensor(array, device=device) for array in net.data())
+    if net.recipe == "cifar10":
+        model, x, bounded = (
+            _torch_cifar().to(device, memory_format=torch.channels_last),
+            x.permute(0, 3, 1, 2),
+            [],
+        )
+    else:
+        sizes = [
+            x[0].numel(),
+            *((2000, 1000) if net.recipe == "reuters" else (1200, 1200)),
+            net.classes,
+        ]
+        first, second, last = bounded = [nn.Linear(a, b) for a, b in itertools.pairwise(sizes)]
+        hidden = [
+            nn.Dropout(0.2),
+            first,
+            nn.Sigmoid(),
+            nn.Dropout(0.5),
+            second,
+            nn.Sigmoid(),
+            nn.Dropout(0.5),
+        ]
+        model = nn.Sequential(nn.Flatten(), *hidden, last).to(device)
+    optimizer = torch.optim.SGD(model.parameters(), 0.001, 0.9, fused=True)
+
+    def loss_of(rows: Any) -> Any:
+        with torch.autocast(device, torch.bfloat16, enabled=bf16):
+            return nn.functional.cross_entropy(model(x[rows] / 255), y[rows])
+
+    @torch.no_grad()
+    def project() -> None:
+        for layer in bounded:
+            layer.weight.mul_((15**0.5 / layer.weight.norm(dim=1, keepdim=True)).clamp(max=1))
+
+    if compiled:
+        loss_of = torch.compile(loss_of, mode="reduce-overhead" if device == "cuda" else None)
+        project = torch.compile(project)
+    for _ in range(epochs):
+        for rows in torch.randperm(len(x), device=device).split(net.batch_size):
+            optimizer.zero_grad()
+            (loss := loss_of(rows)).backward()
+            optimizer.step()
+            project()
+        loss.item()
+        pause()
+
+
+def _torch_cifar() -> Any:
+    import torch
+    from torch import nn
+
+    class Local(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.kernel = nn.Parameter(0.04 * torch.randn(16, 576, 16))
+            self.bias = nn.Parameter(torch.ones(16, 16))
+
+        def forward(self, x: Any) -> Any:
+            patches = nn.functional.unfold(x, 3, padding=1)
+            return torch.einsum("bpl,lpf->blf", patches, self.kernel) + self.bias
+
+    def block(channels: int, pool: Any) -> list[Any]:
+        return [nn.Conv2d(channels, 64, 5, padding=2), nn.ReLU(), pool(3, 2, ceil_mode=True)]
+
+    norm = nn.LocalResponseNorm(9, 0.001, 0.75)
+    trunk = [
+        *block(3, nn.MaxPool2d),
+        norm,
+        *block(64, nn.AvgPool2d),
+        norm,
+        *block(64, nn.AvgPool2d),
+    ]
+    return nn.Sequential(
+        *trunk, Local(), nn.ReLU(), nn.Dropout(0.5), nn.Flatten(), nn.Linear(256, 10)
+    )
+
+
+def run_scikit_learn(net: Net, epochs: int, pause: Pause) -> None:
+    from sklearn.neural_network import BernoulliRBM
+
+    x = net.data()[0] / np.float32(255)
+    for _ in range(epochs):
+        BernoulliRBM(500, batch_size=net.batch_size, n_iter=1).fit(x)
+        pause()
+
+
+def _with(run: Callable[..., None], *extra: Any, **options: Any) -> Callable[..., None]:
+    return lambda *common: run(*common, *extra, **options)
+
+
+_BF16 = "training.precision=bfloat16"
+# For each: the module that it needs, and how it runs.
+CONTESTANTS = {
+    "kdrop": ("tensorflow", run_kdrop),
+    "kdrop-bf16": ("tensorflow", _with(run_kdrop, _BF16)),
+    "kdrop-jax": ("jax", _with(run_kdrop, "strategy.name=jax")),
+    "keras-tf": ("tensorflow", _with(run_keras, "tensorflow")),
+    "keras-tf-tuned": (
+        "tensorflow",
+        _with(run_keras, "tensorflow", steps_per_execution=100, jit_compile=True),
+    ),
+    "keras-tf-bf16": ("tensorflow", _with(run_keras, "tensorflow", _BF16)),
+    "keras-jax": ("jax", _with(run_keras, "jax")),
+    "torch": ("torch", run_torch),
+    "torch-compiled": ("torch", functools.partial(run_torch, compiled=True)),
+    "torch-bf16": ("torch", functools.partial(run_torch, bf16=True)),
+    "scikit-learn": ("sklearn", run_scikit_learn),
+}
+
+
+def main(net: str, name: str, epochs: str) -> None:
+    def pause() -> None:
+        nonlocal began
+        print(time.perf_counter() - began, flush=True)
+        input()
+        began = time.perf_counter()
+
+    input()
+    began = time.perf_counter()
+    CONTESTANTS[name][1](NETS[net], int(epochs), pause)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
