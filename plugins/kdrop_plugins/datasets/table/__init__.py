@@ -193,7 +193,7 @@ def _targets(cells: "Cells", label: str, task: Task) -> np.ndarray:
         if len(words.dictionary) > max(_MOST_CLASSES, len(words) / 2):
             raise DataError(
                 f"{cells.sheet.source}: the label {label!r} has {len(words.dictionary):,} "
-                "different values, too many for classes. Is it the right column, or is the task regression?"
+                "different values, too many for classes. Is it the wrong column, or a regression?"
             )
         targets = np.array(words.dictionary.to_pylist())[words.indices]
         missing = targets == ""
