@@ -2,9 +2,11 @@
 #
 #   kdrop train reuters-baseline data.path=FOLDER
 #
-# The paper gives no settings for its baseline, so the rate here is ours.
+# The paper gives no settings for its baseline, so these are ours. Without dropout the net stays at
+# chance at a rate of 3 or 10, and from weights of width 0.01 it starts very slowly.
 extends: reuters
 model:
+  kernel_initializer: {RandomNormal: {stddev: 0.05}}
   layers:
     - Dense: {units: 2000, activation: sigmoid}
     - Dense: {units: 1000, activation: sigmoid}

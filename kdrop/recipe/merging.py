@@ -8,6 +8,7 @@ from kdrop.errors import RecipeError, suggest
 from kdrop.recipe.tree import MAX_DEPTH, Node, Origin, parse, read_scalar
 
 _PLUGIN_SECTIONS = {"data", "strategy"}
+_KEYED_BY_USERS_NAMES = {"per_weight", "columns"}
 _BOUNDS = {"length", "squared_length"}
 
 
@@ -15,7 +16,8 @@ def merge(old: Node | None, new: Node, key: str = "") -> Node:
     """`new` over `old`. Mappings merge; lists, schedules, bounds and the like replace."""
     if old is None or not (isinstance(old.value, dict) and isinstance(new.value, dict)):
         return new
-    if _is_component(old) or _is_component(new) or new.value.keys() & _BOUNDS:
+    one_of = _is_component(old) or _is_component(new) or new.value.keys() & _BOUNDS
+    if one_of and key not in _KEYED_BY_USERS_NAMES:
         return new
     if key in _PLUGIN_SECTIONS and _renames(old, new.value.get("name")):
         return new
@@ -58,13 +60,14 @@ def _assign(node: Node, name: str, path: list[str], new: Node) -> None:
         node.value = {node.value: Node({}, node.origin)}  # `Flatten` is short for `Flatten: {}`.
     if not isinstance(node.value, dict):
         node.value, node.origin = {}, new.origin
-    if _is_component(node) and step not in node.value:
+    one_of = name not in _KEYED_BY_USERS_NAMES
+    if one_of and _is_component(node) and step not in node.value:
         if step[0].islower():  # `learning_rate.initial` reaches into whichever schedule is there.
             return _assign(next(iter(node.value.values())), name, path, new)
         node.value = {}
     if name in _PLUGIN_SECTIONS and step == "name" and _renames(node, new):
         node.value = {}
-    if step in _BOUNDS:
+    if one_of and step in _BOUNDS:
         node.value = {key: child for key, child in node.value.items() if key not in _BOUNDS}
     if rest:
         _assign(node.value.setdefault(step, Node({}, new.origin)), step, rest, new)

@@ -75,6 +75,10 @@ SAVED_AS = {
     "day first": text(
         cell=lambda column, value: ".".join(value.split("-")[::-1]) if column == 3 else value
     ),
+    "upper-case header": text(header=[name.upper() for name in HEADER]),
+    "named months": text(
+        cell=lambda column, value: f"{value[8:]} March 2020" if column == 3 else value
+    ),
     "no last newline": text().rstrip(),
 }
 
@@ -106,7 +110,7 @@ def test_other_containers_and_encodings():
         (edited(4, 1, "1e999"), "not a finite number"),
         (text().encode("cp1252"), "data.encoding=cp1252"),
         (text(header=["a", "a", "b", "c", "y"]), "2 columns called 'a'"),
-        (text(header=[*HEADER[:4], "Y"]), "did you mean 'Y'"),
+        (text(header=[*HEADER[:4], "y1"]), "did you mean 'y1'"),
         ("a;y\n1,234;p\n2,500;q\n", "about one or about a thousand"),
         ("a,y\n01/02/2024,p\n03/04/2024,q\n", "data.day_first"),
         ("a,y\n", "no rows"),
@@ -157,3 +161,12 @@ def test_init_leaves_out_what_cannot_help():
         ["column0", "code", "site"],
     )
     assert Table.propose(Path("t.csv"), {"label": "price"}).options["task"] == "regression"
+
+
+def test_another_spelling_is_pointed_out_in_training_and_understood_later():
+    Path("t.csv").write_text(edited(0, 2, "RED"))
+    assert "'RED' and 'red' are kept apart" in Table.propose(Path("t.csv"), {}).remarks[-1]
+    table = Table(path="t.csv", label="y", ignore=["weight", "price", "sold"])
+    fitted = table.fit(table.load().train)
+    rows = table.encode({"Colour": ["grün", "GRÜN.", "pink"]}, fitted)[np.arange(3)]
+    assert rows.tolist() == [[0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]]

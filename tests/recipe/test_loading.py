@@ -192,6 +192,20 @@ def test_bad_overrides(override, message):
     assert message in problems("extends: mnist", override)[0]
 
 
+def test_a_users_own_names_are_never_taken_for_a_class_or_a_bound():
+    Path("base.yaml").write_text(
+        "extends: mnist\ndata: {name: table, path: t, label: y, columns: {a: text}}\ntraining: {per_weight: {Top: {rate_scale: 2}}}"
+    )
+    recipe = load(
+        "extends: base.yaml\ndata: {columns: {length: category}}",
+        "training.per_weight.bias.rate_scale=3",
+    )
+    assert (list(recipe.data.columns), list(recipe.training.per_weight)) == (
+        ["a", "length"],
+        ["Top", "bias"],
+    )
+
+
 def test_paths_start_from_the_file_that_holds_them():
     Path("base").mkdir()
     Path("base/b.yaml").write_text("extends: mnist\ndata: {path: digits}")

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from kdrop.data import Dataset, DataSource, Split
+from kdrop.data.dataset import Task
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError, summarize
 from kdrop_plugins.datasets import tfds_access
@@ -59,7 +60,7 @@ class Tfds(DataSource):
             train,
             test,
             self._split(builder, self.validation, feature, size) if self.validation else None,
-            task="regression" if train.targets.dtype.kind == "f" else "classification",
+            task=_task(train),
             classes=classes,
             scaling="none" if is_table else "unit" if is_picture else "standardize",
         )
@@ -67,7 +68,9 @@ class Tfds(DataSource):
     def fit(self, train: Split) -> dict[str, Any]:
         if hasattr(train.inputs, "shape"):
             return {"shape": train.inputs.shape[1:]}
-        return {"columns": train.inputs.fit(self.words, self.categories)}
+        columns = train.inputs.fit(self.words, self.categories)
+        layout = {"names": [*columns], "header": True, "label": "label", "task": _task(train)}
+        return {"columns": columns, "layout": layout}
 
     def encode(self, inputs: Any, fitted: dict[str, Any]) -> Inputs:
         if "columns" not in fitted:
@@ -78,13 +81,7 @@ class Tfds(DataSource):
         from kdrop_plugins.datasets import pictures
 
         if "columns" in fitted:
-            layout = {"names": [*fitted["columns"]], "header": True, "label": "label"}
-            task = {"task": "classification"}  # Numbers pass through as text just as well.
-            return self._as_table().read(
-                path, fitted | {"layout": layout | task}, labelled=labelled
-            )
-        if path.suffix.lower() in (".npy", ".npz") or len(fitted["shape"]) != 3:
-            return super().read(path, fitted, labelled=labelled)
+            return self._as_table().read(path, fitted, labelled=labelled)
         height, width, channels = fitted["shape"]
         if height != width or channels not in (1, 3):
             raise DataError(
@@ -122,6 +119,10 @@ class Tfds(DataSource):
         inputs, targets = tfds_access.read_whole(builder, name)
         columns = inputs if isinstance(inputs, dict) else {builder.info.supervised_keys[0]: inputs}
         return Split(_typed(columns, builder.info.features, feature), targets)
+
+
+def _task(train: Split) -> Task:
+    return "regression" if train.targets.dtype.kind == "f" else "classification"
 
 
 def _typed(columns: dict[str, np.ndarray], features: Any, group: Any) -> Any:

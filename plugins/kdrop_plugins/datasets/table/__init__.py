@@ -101,7 +101,7 @@ class Table(DataSource):
         from kdrop_plugins.datasets.table.reading import from_table
 
         if not isinstance(inputs, Columns):
-            cells = self._cells(from_table(inputs, "the input"))
+            cells = self._cells(from_table(inputs, "the input").with_columns(fitted["columns"]))
             inputs = Columns.read(cells, kinds_of(fitted["columns"]))
         return inputs.encode(fitted["columns"])
 
@@ -138,6 +138,10 @@ class Table(DataSource):
             "label": label,
             "task": table.task or guessing.task_of(cells, label),
         }
+        worded = [name for name, kind in kinds.items() if kind == "category"]
+        for name in worded + [label] * (options["task"] == "classification"):
+            if alike := guessing.similar_spellings(cells, name):
+                remarks.append(f"In {name!r}, {' and '.join(map(repr, alike[:3]))} are kept apart.")
         options |= {"ignore": ignore} if ignore else {}
         # Numbers need no listing, and a wide table has thousands.
         listed = {
@@ -173,13 +177,13 @@ class Table(DataSource):
         # Without its label, a file of two columns is plain lines, whose commas are only text.
         plain = not layout["header"] and len(names) == 2
         reader = self.model_copy(update={"delimiter": layout["delimiter"]}) if plain else self
-        cells = reader._open(path, names, layout["header"])
-        sheet = cells.sheet
+        sheet = reader._open(path, names, layout["header"]).sheet
         if not sheet.has_header and len(sheet.columns) == len(names) - 1:
             unlabelled = [name for name in names if name != label]
-            columns = dict(zip(unlabelled, sheet.columns.values(), strict=True))
-            cells = self._cells(replace(sheet, columns=columns))
-        cells.sheet.require([label] if labelled else [])
+            sheet = replace(
+                sheet, columns=dict(zip(unlabelled, sheet.columns.values(), strict=True))
+            )
+        cells = self._cells(sheet.with_columns([*kinds, label] if labelled else kinds))
         targets = _targets(cells, label, layout["task"]) if labelled else None
         return Split(Columns.read(cells, kinds), targets)
 

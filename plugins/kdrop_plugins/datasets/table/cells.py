@@ -1,5 +1,7 @@
 """Reading cells as numbers, dates and words, in the ways that people write them."""
 
+import contextlib
+import re
 from collections.abc import Collection
 from functools import cached_property
 
@@ -14,8 +16,15 @@ _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?", "<na>")
 # As a category or a label, these may mean something.
 _MISSING_NUMBER = ("none", "-", "--", "\u2013", "\u2014", ".", "n.a.")
 
-_ORNAMENTS = r"^[$€£¥]\s*|\s*[$€£¥%]$"
-_GROUPING = r"[ '\x{a0}\x{202f}\x{2019}]"
+_REWRITES = (
+    (r"^\((.*\d.*)\)$", r"-\1"),  # An accountant's minus.
+    (r"^(-?)[$€£¥]\s*", r"\1"),
+    (r"\s*[$€£¥%]$", ""),
+)
+_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMED_MONTH = rf"(?i)^(?:(\d\d?)[ -])?({'|'.join(_MONTHS)})[a-z]*\.?(?: (\d\d?),?)?[ -](\d{{4}})$"
+_GROUPING = r"[ '\x{2019}]"
 _STYLES = {
     decimal: (
         rf"^[-+]?(([1-9]\d{{0,2}}(({thousands}|{_GROUPING})\d{{2,3}})*({thousands}|{_GROUPING})\d{{3}}|\d+)"
@@ -38,6 +47,9 @@ class Cells:
     ) -> None:
         self.sheet, self._decimal, self._day_first = sheet, decimal, day_first
         self._missing = [*_MISSING, *(marker.strip().lower() for marker in missing)]
+        self._missing_numbers = [float(m) for m in self._missing if re.fullmatch(r"-?\d+\.?\d*", m)]
+        self._plain: dict[str, np.ndarray | None] = {}
+        self._stripped: dict[str, pa.Array] = {}
         self._distinct: dict[str, tuple[pa.Array, np.ndarray]] = {}
 
     def words(self, name: str) -> pa.DictionaryArray:
@@ -59,9 +71,9 @@ class Cells:
         return self._distinct[name]
 
     def share_of(self, name: str, kind: str) -> tuple[float, int]:
-        """The share of the filled cells that are a `number` or a `date`, and how many differ."""
-        if not pa.types.is_large_string(self.sheet.columns[name].type):
-            return float(kind == "number"), len(self.distinct(name)[0])
+        """The share of the filled cells that are of this `kind`, and at most how many differ."""
+        if self._plain_numbers(name) is not None:
+            return float(kind == "number"), len(self.sheet.rows)
         values, codes = self._bare(name)
         if kind == "date":
             fits = _matches(values, _DATE)
@@ -71,8 +83,8 @@ class Cells:
         return counts[fits].sum() / max(1, counts[_filled(values)].sum()), int(fits.sum())
 
     def numbers(self, name: str) -> np.ndarray:
-        column = self.sheet.columns[name]
-        if pa.types.is_large_string(column.type):
+        numbers = self._plain_numbers(name)
+        if numbers is None:
             values, codes = self._bare(name)
             decimal = self._decimal_of(name, values, codes)
             self._refuse(
@@ -81,14 +93,6 @@ class Cells:
             digits = pc.replace_substring_regex(values, rf"[^\d{decimal}eE-]", "")
             digits = pc.if_else(_filled(values), pc.replace_substring(digits, ",", "."), "nan")
             numbers = digits.cast(pa.float64()).to_numpy()[codes]
-        else:
-            numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            listed = [
-                float(marker)
-                for marker in self._missing
-                if _matches(pa.array([marker]), r"^-?\d+\.?\d*$")[0]
-            ]
-            numbers = np.where(np.isin(numbers, listed), np.nan, numbers)
         self._refuse(name, np.arange(len(numbers)), np.isinf(numbers), "a finite number")
         return np.asarray(numbers)
 
@@ -110,22 +114,39 @@ class Cells:
         return np.asarray(np.where(_filled(values), days, np.nan)[codes])
 
     def _bare(self, name: str) -> tuple[pa.Array, np.ndarray]:
+        """The different cells without their ornaments, and which of them each row has."""
         values, codes = self.distinct(name)
-        values = pc.replace_substring_regex(
-            pc.replace_substring(values, "\u2212", "-"), r"^\((.*\d.*)\)$", r"-\1"
-        )
-        values = pc.replace_substring_regex(
-            pc.replace_substring_regex(values, "^-[$€£¥]", "-"), _ORNAMENTS, ""
-        )
-        return pc.if_else(
-            pc.is_in(pc.utf8_lower(values), pa.array(_MISSING_NUMBER)), "", values
-        ), codes
+        if name not in self._stripped:
+            values = pc.replace_substring(pc.utf8_normalize(values, "NFKC"), "\u2212", "-")
+            for pattern, replacement in _REWRITES:
+                values = pc.replace_substring_regex(values, pattern, replacement)
+            absent = pc.is_in(pc.utf8_lower(values), pa.array(_MISSING_NUMBER))
+            self._stripped[name] = _with_numbered_months(pc.if_else(absent, "", values))
+        return self._stripped[name], codes
+
+    def _plain_numbers(self, name: str) -> np.ndarray | None:
+        """The column's numbers if they need no interpreting, which is both usual and quick."""
+        if name not in self._plain:
+            column, numbers = self.sheet.columns[name], None
+            if pa.types.is_large_string(column.type):
+                column = pc.if_else(_filled(column), column, None)
+                # 1.234 may be a thousand, except where commas already part the cells.
+                if self._decimal == "," or (not self._decimal and self.sheet.delimiter != ","):
+                    column = (
+                        None if _matches(self.sheet.columns[name], _AMBIGUOUS).any() else column
+                    )
+            with contextlib.suppress(pa.ArrowInvalid):
+                if column is not None:
+                    numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+                    numbers = np.where(np.isin(numbers, self._missing_numbers), np.nan, numbers)
+            self._plain[name] = numbers
+        return self._plain[name]
 
     def _decimal_of(self, name: str, values: pa.Array, codes: np.ndarray) -> str:
         """Whether 1,234 is about one or about a thousand: ask the column, then the whole file."""
         if decimal := self._decimal or _evidence(values):
             return decimal
-        ambiguous = _matches(values, r"^[-+]?\d+[.,]\d{3}$")
+        ambiguous = _matches(values, _AMBIGUOUS)
         if not ambiguous.any():
             return "."
         if self._decimal_of_file:
@@ -169,6 +190,17 @@ class Cells:
                 "cells are. Correct it, or list it in data.missing, or make the column a category "
                 "in data.columns."
             )
+
+
+def _with_numbered_months(values: pa.Array) -> pa.Array:
+    """`2 Mar 2020` and `March 2, 2020` as `2020-3-2`."""
+
+    def numbered(date: re.Match[str]) -> str:
+        return f"{date[4]}-{_MONTHS.index(date[2].lower()) + 1}-{date[1] or date[3] or 1}"
+
+    if not _matches(values, _NAMED_MONTH).any():
+        return values
+    return pa.array([re.sub(_NAMED_MONTH, numbered, v) for v in values.to_pylist()], values.type)
 
 
 def _evidence(values: pa.Array) -> str | None:

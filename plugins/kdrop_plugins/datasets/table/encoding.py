@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from typing import Any, final
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from kdrop.data import Rows
@@ -13,6 +11,7 @@ from kdrop.data.bag_of_words import SparseRows, WordCounts
 from kdrop.data.rows import fingerprint_by_reading
 from kdrop.errors import DataError
 from kdrop_plugins.datasets.table.cells import Cells
+from kdrop_plugins.datasets.table.reading import folded
 
 # For each column: its `kind`, and what was learned of it.
 Fitted = dict[str, dict[str, Any]]
@@ -33,7 +32,6 @@ class Columns:
 
     @classmethod
     def read(cls, cells: Cells, kinds: Mapping[str, str], layout: Any = None) -> "Columns":
-        cells.sheet.require(kinds)
         readers = {
             "number": cells.numbers,
             "date": cells.dates,
@@ -85,9 +83,8 @@ class Columns:
             if learned["kind"] == "text":
                 blocks.append(values.features(learned["vocabulary"]))
             elif learned["kind"] == "category":
-                known = pa.array(learned["categories"], values.dictionary.type)
-                positions = pc.fill_null(pc.index_in(values.dictionary, known), -1).to_numpy()
-                blocks.append(_one_hot(positions[values.indices], len(known)))
+                positions = _positions(values.dictionary.to_pylist(), learned["categories"])
+                blocks.append(_one_hot(positions[values.indices], len(learned["categories"])))
             elif learned["flag_missing"]:
                 blocks.append(_one_hot(np.isnan(values) - 1, 1))
         rows = _Features(dense, SparseRows(sparse.hstack(blocks, "csr")))
@@ -98,6 +95,13 @@ class Columns:
 
 def kinds_of(fitted: Fitted) -> dict[str, str]:
     return {name: learned["kind"] for name, learned in fitted.items()}
+
+
+def _positions(words: list[str], categories: list[str]) -> np.ndarray:
+    """A new spelling counts as the commonest category that it resembles; anything else is -1."""
+    exact = {word: position for position, word in enumerate(categories)}
+    alike = {folded(word): position for word, position in reversed(exact.items())}
+    return np.array([exact.get(word, alike.get(folded(word), -1)) for word in words])
 
 
 def _one_hot(positions: np.ndarray, width: int) -> sparse.csr_array:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from kdrop_plugins.datasets.table.cells import Cells
+from kdrop_plugins.datasets.table.reading import folded
 
 _MOST_NUMBERED_CLASSES = 20
 _LABEL_NAMES = ("label", "target", "class", "y")
@@ -60,7 +61,16 @@ def why_useless(cells: Cells, name: str) -> str | None:
         return "it looks like an id"
     if kind == "number" and (named_id or different == rows > 20):
         numbers = cells.numbers(name)
+        numbers = numbers[~np.isnan(numbers)]
         whole = (numbers == np.round(numbers)).all()
-        if whole and (named_id or np.ptp(numbers) == rows - 1):
+        if whole and (named_id or np.ptp(numbers) in (rows - 1, rows - 2)):
             return "it looks like a row id"
     return None
+
+
+def similar_spellings(cells: Cells, name: str) -> list[str]:
+    """Some of a column's values that differ only in case or the like, if any do."""
+    groups: dict[str, list[str]] = {}
+    for word in cells.words(name).dictionary.to_pylist():
+        groups.setdefault(folded(word), []).append(word)
+    return next((group for group in groups.values() if len(group) > 1), [])

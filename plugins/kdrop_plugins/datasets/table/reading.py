@@ -5,9 +5,10 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,22 +41,36 @@ class Sheet:
     def where(self, index: int, column: str) -> str:
         return f"{self.source}, row {self.rows[index]}, column {column!r}"
 
-    def require(self, names: Collection[str]) -> None:
-        if absent := [name for name in names if name not in self.columns]:
-            others = [name for name in self.columns if name not in names]
+    def with_columns(self, names: Collection[str]) -> "Sheet":
+        """The sheet with these columns spelled as given. It is an error if one is absent."""
+        wanted = {folded(name): name for name in names if name not in self.columns}
+        columns = {
+            name if name in names else wanted.pop(folded(name), name): c
+            for name, c in self.columns.items()
+        }
+        if absent := [name for name in names if name not in columns]:
+            others = [name for name in columns if name not in names]
             raise DataError(
                 f"{self.source} lacks needed columns: {', '.join(map(repr, absent[:10]))}"
                 + suggest(absent[0], others).replace("choose from", "its other columns are")
             )
+        return replace(self, columns=columns)
 
     def find(self, column: str | int) -> str:
         """A column's name, given that or its position from 0."""
         names, column = list(self.columns), str(column).strip()
         if column in names:
             return column
+        if len(alike := [name for name in names if folded(name) == folded(column)]) == 1:
+            return alike[0]
         if re.fullmatch(r"-?\d+", column) and -len(names) <= int(column) < len(names):
             return names[int(column)]
         raise DataError(f"{self.source} has no column {column!r}{suggest(column, names)}")
+
+
+def folded(word: str) -> str:
+    """What is left of a word without its case, its Unicode form and a closing full stop."""
+    return unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
 
 
 def read_sheet(
