@@ -49,7 +49,6 @@ class MaxNorm(keras.callbacks.Callback):
         self.output_layer = output_layer
         self.biases = biases
         self.layers = layers
-        self._replaced: list[tuple[keras.Variable, Any]] = []
 
     def install(self, model: keras.Model) -> None:
         """Constrain a built model for good, as a training loop of your own needs."""
@@ -66,11 +65,14 @@ class MaxNorm(keras.callbacks.Callback):
                 "Set `output_layer` to bound the output units."
             )
         for kernel, axes in kernels:
-            self._replaced.append((kernel, kernel.constraint))
+            if isinstance(model.make_train_function, _Undo):
+                model.make_train_function.replaced.append((kernel, kernel.constraint))
             kernel.constraint = self._constraint(kernel.constraint, axes)
 
     def on_train_begin(self, logs: Logs = None) -> None:
-        model = self.model
+        model: Any = self.model
+        if not isinstance(model.make_train_function, _Undo):
+            model.__dict__["make_train_function"] = _Undo(model)
         if model.built:
             self.install(model)
         else:
@@ -78,10 +80,7 @@ class MaxNorm(keras.callbacks.Callback):
         model.make_train_function(force=True)  # A traced step would ignore the new constraints.
 
     def on_train_end(self, logs: Logs = None) -> None:
-        while self._replaced:
-            kernel, own = self._replaced.pop()
-            kernel.constraint = own
-        self.model.make_train_function(force=True)
+        self.model.make_train_function()  # Runs the `_Undo`.
 
     def _install_once_built(self, model: keras.Model) -> None:
         """On TensorFlow, `fit` makes missing weights in its first step, as it does the slots."""
@@ -100,6 +99,25 @@ class MaxNorm(keras.callbacks.Callback):
             return constraints.MaxNorm(squared_length=own.squared_length, axis=axes)
         bound = constraints.MaxNorm(squared_length=self.squared_length, axis=axes)
         return bound if own is None else _Chain(own, bound)
+
+
+@final
+class _Undo:
+    """Stands in for a model's `make_train_function`, to put its own constraints back.
+
+    An interrupted `fit` tells no callback, but the next one begins by calling this.
+    """
+
+    def __init__(self, model: keras.Model) -> None:
+        self.model, self.make = model, model.make_train_function
+        self.replaced: list[tuple[keras.Variable, Any]] = []
+
+    def __call__(self, force: bool = False) -> None:
+        if not force:
+            for kernel, own in reversed(self.replaced):
+                kernel.constraint = own
+            del self.model.__dict__["make_train_function"]
+        self.make(force=True)
 
 
 @final

@@ -23,6 +23,10 @@ class DataError(UsageError):
     """Data that is missing, damaged or ambiguous."""
 
 
+class DataWarning(UserWarning):
+    """Data that can be used, but perhaps not as its owner expects."""
+
+
 class RunError(RuntimeError):
     """A run that was set up correctly and then failed. The command line exits with 1."""
 

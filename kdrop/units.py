@@ -28,6 +28,14 @@ def suits_xla_on_cpu(model: keras.Model) -> bool:
     return all(layer.supports_jit and "Conv" not in type(layer).__name__ for layer in walk(model))
 
 
+def activation_of(layer: keras.Layer) -> str | None:
+    if isinstance(layer, keras.layers.ReLU | keras.layers.Softmax):
+        return type(layer).__name__.lower()
+    if isinstance(layer, keras.Model | keras.layers.RNN) or hasattr(layer, "state_size"):
+        return None
+    return getattr(getattr(layer, "activation", None), "__name__", None)
+
+
 def kernels(layer: keras.Layer) -> Iterator[tuple[keras.Variable, tuple[int, ...]]]:
     """Each kernel in `layer` or inside it, with the axes that one unit's weights span."""
     for owner in walk(layer):

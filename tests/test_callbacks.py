@@ -74,6 +74,21 @@ def test_acts_after_an_earlier_fit_and_not_on_a_later_one():
     assert norm(hidden) == 5**0.5
 
 
+def test_an_interrupted_fit_leaves_no_bound_behind():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model = keras.Sequential([keras.Input((5,)), hidden := dense(), dense()])
+    for callbacks, expected in (([MaxNorm(length=2)], 2), ([], 5**0.5)):
+        with pytest.raises(KeyboardInterrupt):
+            fit(
+                model, MaxNorm(length=0.1), keras.callbacks.LambdaCallback(on_epoch_begin=interrupt)
+            )
+        hidden.kernel.assign(np.ones((5, 5)))
+        fit(model, *callbacks)
+        assert norm(hidden) == expected
+
+
 def test_a_layers_own_constraint_is_respected():
     looser = dense(kernel_constraint=kdrop.constraints.MaxNorm(length=2))
     positive = dense(kernel_constraint="non_neg")

@@ -70,7 +70,7 @@ def layer_averages(
         for layer, values in zip(layers, block.values[1:], strict=True):
             difference = values - mean_network[layer][block.examples]
             terms = [difference, difference**2]
-            if activation_of(layer) in ("sigmoid", "softmax"):
+            if units.activation_of(layer) in ("sigmoid", "softmax"):
                 terms += [safe_log(values), safe_log(1 - values)]
             for total, term in zip(sums[layer], terms, strict=False):
                 total[block.examples] += np.tensordot(weights[block.samples], term, 1)
@@ -79,7 +79,7 @@ def layer_averages(
 
 def activities(model: keras.Model, x: Any) -> dict[keras.Layer, np.ndarray]:
     """The mean network's output at each layer with a kernel or an activation, in calling order."""
-    layers = [layer for layer in units.walk(model) if activation_of(layer)]
+    layers = [layer for layer in units.walk(model) if units.activation_of(layer)]
     parts: dict[int, list[np.ndarray]] = {}
     for start in range(0, len(keras.tree.flatten(x)[0]), _BATCH):
         seen: dict[int, Tensor] = {}
@@ -93,17 +93,9 @@ def activities(model: keras.Model, x: Any) -> dict[keras.Layer, np.ndarray]:
     return {layers[position]: np.concatenate(outputs) for position, outputs in parts.items()}
 
 
-def activation_of(layer: keras.Layer) -> str | None:
-    if isinstance(layer, keras.layers.ReLU | keras.layers.Softmax):
-        return type(layer).__name__.lower()
-    if isinstance(layer, keras.Model | keras.layers.RNN) or hasattr(layer, "state_size"):
-        return None
-    return getattr(getattr(layer, "activation", None), "__name__", None)
-
-
 def _averages(layer: keras.Layer, mean_network: np.ndarray, sums: np.ndarray) -> LayerAverages:
     shift, square, log_on, log_off = sums
-    activation, nwgm = str(activation_of(layer)), None
+    activation, nwgm = str(units.activation_of(layer)), None
     if activation == "sigmoid":
         nwgm = np.exp(log_on - np.logaddexp(log_on, log_off))
     elif activation == "softmax":

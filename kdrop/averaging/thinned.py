@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdrop import units
+from kdrop import noise, units
 from kdrop.averaging.intervention import (
     Site,
     find_sites,
@@ -96,7 +96,7 @@ def thinned_outputs(
     """The outputs of `samples` thinned nets, a bounded block at a time."""
     if isinstance(samples, bool) or not isinstance(samples, int | np.integer) or samples < 1:
         raise ValueError(f"`samples` must be a positive integer. Received: samples={samples!r}")
-    arrays = keras.tree.flatten(inputs)
+    seed, arrays = noise.choose_seed(seed), keras.tree.flatten(inputs)
     examples = len(arrays[0])
     widest = max(
         math.prod(shape[1:]) for shape in [arrays[0].shape, *(u.input_shape for u in uses)]
@@ -112,7 +112,7 @@ def thinned_outputs(
         batch = [array[chosen] for array in arrays]
         positions = (first_example + chosen).astype("int32") * (masks == "independent")
         for first in range(0, samples, times):
-            numbers = np.tile(np.array([seed % 2**31, first], "int32"), (width, 1))
+            numbers = np.tile(np.array([seed, first], "int32"), (width, 1))
             outputs = compiled.predict_on_batch(
                 (keras.tree.pack_sequence_as(inputs, batch), positions, numbers)
             )

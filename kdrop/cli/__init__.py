@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -18,7 +19,7 @@ from kdrop.cli.recipes import recipes
 from kdrop.cli.report import report
 from kdrop.cli.show import show
 from kdrop.cli.train import train
-from kdrop.errors import Interrupted, RunError, UsageError, WorkerLost
+from kdrop.errors import DataWarning, Interrupted, RunError, UsageError, WorkerLost
 
 
 class _Commands(click.Group):
@@ -26,7 +27,12 @@ class _Commands(click.Group):
 
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with warnings.catch_warnings():
+                warnings.simplefilter("default", DataWarning)
+                warnings.showwarning = lambda message, *_, **__: click.echo(
+                    f"warning: {message}", err=True
+                )
+                return super().invoke(context)
         except (UsageError, RunError) as error:
             click.echo(f"error: {error}", err=True)
             if isinstance(error, WorkerLost):

@@ -9,6 +9,7 @@ import kdrop
 @click.command()
 @click.argument("run")
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.argument("options", nargs=-1, metavar="[data.KEY=VALUE]...")
 @click.option(
     "--samples",
     type=click.IntRange(min=1),
@@ -16,7 +17,7 @@ import kdrop
     help="Average N thinned nets, and print the uncertainty.",
 )
 @click.option("--seed", type=int, default=0, help="Fixes the masks of --samples.")
-def predict(run: str, data: Path, samples: int | None, seed: int) -> None:
+def predict(run: str, data: Path, options: tuple[str, ...], samples: int | None, seed: int) -> None:
     """Print RUN's predictions for DATA as CSV, one row for each input.
 
     \b
@@ -26,4 +27,4 @@ def predict(run: str, data: Path, samples: int | None, seed: int) -> None:
     """
     from kdrop.training.predictions import prediction_columns, write_csv
 
-    write_csv(prediction_columns(kdrop.load(run), data, samples, seed), sys.stdout.buffer)
+    write_csv(prediction_columns(kdrop.load(run, options), data, samples, seed), sys.stdout.buffer)

@@ -37,8 +37,12 @@ def compare(
     backend.start(variants[0].recipe.strategy.backend)
     with backend.quietly():
         variants[0].recipe.strategy.connect()  # Before building a model starts the backend.
-    for variant in variants:  # Now, not after hours of training the others.
-        check_model(variant.recipe, variant.recipe.strategy.backend)
+    # Every model is checked now, not after hours of training the others.
+    models = (check_model(variant.recipe, variant.recipe.strategy.backend) for variant in variants)
+    from kdrop import units
+
+    if len({units.activation_of(model.layers[-1]) == "softmax" for model in models}) > 1:
+        raise UsageError("a classification and a regression have no score in common to compare")
     default = (
         f"compare-{find_recipe(recipes[0]).stem}-{_digest([v.recipe.plain() for v in variants])}"
     )

@@ -49,8 +49,17 @@ def as_inputs(array: np.ndarray, path: Path) -> MappedRows:
 def read_arrays(
     path: Path, *, labelled: bool, x: Sequence[str] = (), y: Sequence[str] = ()
 ) -> Split:
-    """Examples from an array file, looking under the names `x` and `y` before the usual ones."""
+    """New examples from an array file: those under the names `x` and `y`, or the usual names.
+
+    Of a file with `x_train` and `x_test`, that is the test arrays.
+    """
     arrays = open_arrays(path)
+    if len(arrays) == 1 and labelled:
+        raise DataError(f"{path} holds no targets; save both as np.savez(FILE, x=..., y=...)")
+    for key in [key for key in arrays if "test" in key and len(arrays) > 1]:
+        arrays |= dict.fromkeys(
+            (key.replace("test", "train"), key.replace("_test", "")), arrays[key]
+        )
     key = next(iter(arrays)) if len(arrays) == 1 else choose(arrays, [*x, *INPUT_KEYS], path)
     targets = arrays[choose(arrays, [*y, *TARGET_KEYS], path)] if labelled else None
     return Split(as_inputs(arrays[key], path), targets)

@@ -82,7 +82,8 @@ def check_shape(inputs: Inputs, expected: tuple[int, ...], what: str) -> None:
     if tuple(inputs.shape[1:]) != tuple(expected):
         raise DataError(
             f"{what} has examples of shape {tuple(inputs.shape[1:])}, "
-            f"but the training examples have shape {tuple(expected)}"
+            f"but the training examples have shape {tuple(expected)}. "
+            "The first axis counts the examples."
         )
 
 

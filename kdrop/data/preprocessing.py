@@ -101,6 +101,8 @@ class Preprocessing:
     def encode_targets(self, targets: np.ndarray) -> np.ndarray:
         """Class indices, or standardised numbers."""
         if self.classes is None:
+            if (width := _numbers(targets).shape[1]) != self.target_offset.size:
+                raise DataError(f"each example has {width} targets, not {self.target_offset.size}")
             return ((_numbers(targets) - self.target_offset) / self.target_scale).astype("float32")
         labels, inverse = np.unique(targets, return_inverse=True)
         by_position = self.indexed and labels.dtype.kind in "iuf"

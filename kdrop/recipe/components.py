@@ -1,6 +1,7 @@
 """From a name in a recipe to a Keras object, without letting a recipe run code."""
 
 import inspect
+import re
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -62,7 +63,8 @@ def create(kind: str, component: Component, **defaults: Any) -> Any:
     try:
         return cls(**arguments)
     except (TypeError, ValueError, AttributeError, ImportError) as error:
-        raise ComponentError(((component.name,), summarize(error))) from error
+        blamed = [name for name in component.arguments if re.search(rf"\b{name}=", str(error))]
+        raise ComponentError(((component.name, *blamed[:1]), summarize(error))) from error
 
 
 def find(kind: str, name: str) -> type:

@@ -6,14 +6,23 @@ from collections.abc import Iterable
 from typing import Any
 
 from kdrop import backend
-from kdrop.data.preparation import prepare
+from kdrop.data.preparation import Prepared, prepare
+from kdrop.errors import RecipeError
 from kdrop.recipe import Recipe, load_recipe
+
+
+def load_data(recipe: Recipe, resident_megabytes: float) -> Prepared:
+    data = prepare(recipe.data, recipe.split, resident_megabytes, recipe.augmentation)
+    if recipe.training.early_stopping and "validation" not in data.splits:
+        place = recipe.locate("training", "early_stopping")
+        raise RecipeError(f"{place}: needs a validation split; set split.validation=0.1, say")
+    return data
 
 
 def check_model(recipe: Recipe, on_backend: str | None = None) -> Any:
     """Build the recipe's model. Data is read only if its plugin cannot tell its shape."""
     signature = recipe.data.signature()
-    signature = signature or prepare(recipe.data, recipe.split, 0).preprocessing.signature
+    signature = signature or load_data(recipe, 0).preprocessing.signature
     backend.start(on_backend)
     from kdrop.recipe.model import build
 

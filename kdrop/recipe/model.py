@@ -10,7 +10,7 @@ from typing import Any
 import keras
 from keras.src.utils.naming import to_snake_case
 
-from kdrop import callbacks
+from kdrop import callbacks, units
 from kdrop.data import Signature
 from kdrop.errors import RecipeError, suggest, summarize
 from kdrop.recipe import components
@@ -145,8 +145,10 @@ def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> 
         check.report(
             f"the output has shape {shape}, but the data has {width} {what}; {advice}", *place
         )
-    softmax = getattr(last, "activation", None) is keras.activations.softmax
-    if (softmax or isinstance(last, keras.layers.Softmax)) != signature.classification:
+    # A regression's targets are standardised, so no bounded or one-sided output could reach them.
+    if (units.activation_of(last) or "linear") != (
+        "softmax" if signature.classification else "linear"
+    ):
         needed = "`activation: softmax`" if signature.classification else "a linear output"
         check.report(f"the data has {width} {what}, so the last layer needs {needed}", *place)
     if not model.trainable_weights:

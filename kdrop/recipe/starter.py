@@ -13,11 +13,12 @@ from pydantic import ValidationError
 from kdrop import plugins
 from kdrop.data import DataSource, Proposal, Splitting
 from kdrop.data.preparation import Prepared, prepare
-from kdrop.errors import UsageError, suggest
+from kdrop.errors import DataError, UsageError, suggest
 from kdrop.recipe import tree
 from kdrop.recipe.loading import bundled_recipes, explain
 from kdrop.recipe.merging import apply_overrides
 
+_FEWEST_EXAMPLES = 8
 _DENSE = """\
 model:
   layers:
@@ -70,16 +71,20 @@ def starter_recipe(
         )
     try:
         name, plugin, proposal = _ask_plugins(path.resolve(), given)
-        data = prepare(plugin.model_validate(proposal.options), Splitting(), resident_megabytes=0)
+        checked = plugin.model_validate(proposal.options)
+        data = prepare(checked, Splitting(), resident_megabytes=0)
     except ValidationError as error:
         raise UsageError(
             "; ".join(f"data.{p['loc'][0]}: {explain(p)}" for p in error.errors())
         ) from None
     except OSError as error:
         raise UsageError(f"cannot read {source}: {error}") from error
-    remarks = [_describe_task(data, chosen=task is None), *proposal.remarks]
+    if len(data.splits["train"]) < _FEWEST_EXAMPLES:
+        raise DataError(f"{source} has too few examples to hold some out and learn from the rest")
+    paths = {key: str(v.expanduser().resolve()) for key, v in checked if isinstance(v, Path)}
+    remarks = [_describe_task(data, task is None and "task" in proposal.options), *proposal.remarks]
     comments = "".join(f"# {line}\n" for r in remarks for line in textwrap.wrap(_one_line(r), 96))
-    section = json.loads(json.dumps({"name": name, **proposal.options}, default=str))
+    section = json.loads(json.dumps({"name": name, **proposal.options, **paths}, default=str))
     title = f"# A dropout net for {_one_line(path.resolve().name)}\n#\n"
     usage = (
         "#   kdrop train THIS_FILE      kdrop compare THIS_FILE shows whether dropout helps\n#\n"

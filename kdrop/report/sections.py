@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from kdrop import averaging, units
 from kdrop.averaging.intervention import find_sites
-from kdrop.averaging.layerwise import activation_of, activities
+from kdrop.averaging.layerwise import activities
 from kdrop.data import Split
 from kdrop.report import figures, measurements
 from kdrop.training.run import Run
@@ -52,7 +52,9 @@ def from_folder(run: Run) -> Found:
 def from_data(run: Run, test: Split) -> Found:
     model, preprocessing = run.model, run.preprocessing
     inputs, targets = run.encode(test.inputs), preprocessing.encode_targets(test.targets)
-    size = sum(math.prod(layer.output.shape[1:]) for layer in model.layers if activation_of(layer))
+    size = sum(
+        math.prod(layer.output.shape[1:]) for layer in model.layers if units.activation_of(layer)
+    )
     count = min(len(targets), _MOST_EXAMPLES, max(8, _MOST_ACTIVATIONS // max(size, 1)))
     chosen = np.sort(np.random.default_rng(0).permutation(len(targets))[:count])
     x, y, name = run.scale(inputs[chosen]), targets[chosen], headline(preprocessing)
@@ -60,7 +62,7 @@ def from_data(run: Run, test: Split) -> Found:
     hidden = {
         layer: values
         for layer, values in activities(model, x).items()
-        if layer not in last and layer in model.layers and activation_of(layer) != "linear"
+        if layer not in last and layer in model.layers and units.activation_of(layer) != "linear"
     }
     if hidden:
         yield (

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kdrop.errors import UsageError
-from kdrop.recipe import Recipe, load_recipe
+from kdrop.recipe import Recipe
 from kdrop.training.folder import RunFolder
 
 # None of these affects what is learned. Paths may change too: the data's content is compared.
@@ -22,19 +22,14 @@ _FREE = {
 }
 
 
-def load_saved_recipe(folder: RunFolder) -> Recipe:
-    """A run's recipe, even where its strategy's plugin is not installed."""
-    folder.read_json(folder.manifest)
-    return load_recipe(folder.recipe, ["strategy=null"])
-
-
 def check_same_recipe(folder: RunFolder, recipe: Recipe) -> None:
-    saved = load_saved_recipe(folder)
+    if folder.result.exists() and not folder.checkpoint.exists():
+        raise UsageError(f"cannot resume {folder.path}: it is finished, and its checkpoint is gone")
+    saved = _as_trained(folder)
     paths = {f"data.{key}" for r in (saved, recipe) for key, v in r.data if isinstance(v, Path)}
     if changes := list(_changes("", saved.plain(), recipe.plain(), _FREE | paths)):
         raise UsageError(
             "\n  ".join([f"cannot resume {folder.path}, because the recipe has changed:", *changes])
-            + f"\nTo go on as it was begun: kdrop train {folder.path} --resume"
         )
 
 
@@ -47,11 +42,16 @@ def check_same_pretraining(source: RunFolder, recipe: Recipe, fingerprint: str) 
     refusal = f"{recipe.locate('pretraining', 'reuse')}: {source.path}"
     if not source.checkpoint.exists():
         raise UsageError(f"{refusal} is not a run folder")
-    theirs, ours = (r.plain()["pretraining"] for r in (load_saved_recipe(source), recipe))
+    theirs, ours = (r.plain()["pretraining"] for r in (_as_trained(source), recipe))
     if changes := list(_changes("pretraining", theirs, ours, _FREE)):
         raise UsageError("\n  ".join([f"{refusal} was pretrained differently:", *changes]))
     if source.read_json(source.manifest)["data_fingerprint"] != fingerprint:
         raise UsageError(f"{refusal} was pretrained on other data, or another split of it")
+
+
+def _as_trained(folder: RunFolder) -> Recipe:
+    """From the manifest, since people edit `recipe.yaml`."""
+    return Recipe.model_validate(folder.read_json(folder.manifest)["recipe"])
 
 
 def _changes(key: str, old: Any, new: Any, free: set[str]) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """A finished run, read from its folder alone."""
 
 import os
+import zipfile
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,11 +15,10 @@ from kdrop.data.dataset import Task
 from kdrop.data.preparation import check_shape, checked, encode, prepare
 from kdrop.data.preprocessing import Preprocessing
 from kdrop.data.rows import Inputs, MappedRows
-from kdrop.errors import DataError, UsageError
-from kdrop.recipe import Recipe
+from kdrop.errors import DataError, UsageError, summarize
+from kdrop.recipe import Recipe, load_recipe
 from kdrop.training.checkpoint import Row
 from kdrop.training.folder import RunFolder
-from kdrop.training.resuming import load_saved_recipe
 from kdrop.training.scores import Scores, score
 
 if TYPE_CHECKING:
@@ -33,7 +34,12 @@ class Run:
         result: The content of `result.json`.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], options: Sequence[str] = ()) -> None:
+        if not all(option.startswith("data.") and "data.name=" not in option for option in options):
+            raise UsageError(
+                "a finished run takes only options of its data, such as data.encoding=cp1252"
+            )
+        self._options = options
         self._folder = folder = RunFolder(path)
         self.path: Path = folder.path
         if not folder.manifest.is_file():
@@ -41,13 +47,19 @@ class Run:
         if not folder.result.exists():
             raise UsageError(f"{path} has not finished. To go on: kdrop train {path} --resume")
         self.result = folder.read_json(folder.result)
+        for file in (folder.recipe, folder.preprocessing, folder.model):
+            if not file.is_file():
+                raise UsageError(
+                    f"{file} is missing. To write it again: kdrop train {path} --resume"
+                )
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
     @cached_property
     def recipe(self) -> Recipe:
-        return load_saved_recipe(self._folder)
+        # The strategy's plugin need not be installed where a run is only used.
+        return load_recipe(self._folder.recipe, ["strategy=null", *self._options])
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
@@ -74,8 +86,11 @@ class Run:
         }:
             cls = plugins.load("layers", name, keras.Layer)
             keras.saving.get_custom_objects()[keras.saving.get_registered_name(cls)] = cls
-        with backend.without_importing_tensorflow():
-            return keras.saving.load_model(self._folder.model, compile=False)
+        try:
+            with backend.without_importing_tensorflow():
+                return keras.saving.load_model(self._folder.model, compile=False)
+        except (OSError, TypeError, ValueError, zipfile.BadZipFile) as error:
+            raise UsageError(f"cannot load {self._folder.model}: {summarize(error)}") from error
 
     def predict(self, inputs: Any) -> np.ndarray:
         """Class probabilities, or numbers, for a file or for inputs like the run's raw ones."""
@@ -86,6 +101,8 @@ class Run:
         encoded, model, preprocessing = self.encode(inputs), self.model, self.preprocessing
         from kdrop.averaging import Uncertainty, uncertainty
 
+        if not len(encoded):
+            raise DataError("the input holds no examples")
         parts, done = [], 0
         for block in rows.blocks(encoded):
             is_classes = preprocessing.classes is not None
@@ -115,10 +132,11 @@ class Run:
     def evaluate(self, path: str | os.PathLike[str] | None = None) -> Scores:
         """The scores on a labelled file, or on the run's own test split."""
         split = self.test_split() if path is None else self.read(path, labelled=True)
-        targets, outputs = (
-            self.preprocessing.encode_targets(split.targets),
-            self._outputs(split.inputs),
-        )
+        try:
+            targets = self.preprocessing.encode_targets(split.targets)
+        except DataError as error:
+            raise DataError(f"in {path}, {error}") from None
+        outputs = self._outputs(split.inputs)
         own = self.recipe.data.extra_scores(split, outputs, self.preprocessing.fitted)
         return score(outputs, targets, self.preprocessing) | dict(own)
 
@@ -131,6 +149,8 @@ class Run:
 
     def read(self, path: str | os.PathLike[str], *, labelled: bool) -> Split:
         """The raw examples in a file or folder."""
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"expected the path of a file or folder, not a {type(path).__name__}")
         try:
             split = self.recipe.data.read(
                 Path(path).expanduser(), self.preprocessing.fitted, labelled=labelled
@@ -187,7 +207,9 @@ class Run:
             if encoded.shape[1:] in (squeezed, (*shape, 1), (np.prod(shape),)):
                 encoded = encoded.reshape(len(encoded), *shape)
             is_float = encoded.dtype.kind == "f" and encoded.size
-            if preprocessing.scaling == "unit" and is_float and 0 < encoded.max() <= 1:
+            pictures = preprocessing.scaling == "unit" or len(shape) == 3
+            large = max(preprocessing.offset.max(), preprocessing.scale.max()) > 10
+            if pictures and large and is_float and 0 <= encoded.min() < encoded.max() <= 1:
                 raise DataError(
                     "these pixels lie between 0 and 1, but the run takes them from 0 to 255 and "
                     "scales them itself; multiply by 255"
@@ -197,6 +219,6 @@ class Run:
         return encoded
 
 
-def load(path: str | os.PathLike[str]) -> Run:
-    """Open the finished run in the folder `path`."""
-    return Run(path)
+def load(path: str | os.PathLike[str], options: Sequence[str] = ()) -> Run:
+    """Open a finished run. `options`, such as `"data.decimal=,"`, say how to read new files."""
+    return Run(path, options)

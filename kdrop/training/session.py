@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kdrop import backend
-from kdrop.data.preparation import prepare
-from kdrop.errors import RecipeError, UsageError, require_extra
+from kdrop.errors import UsageError, require_extra
 from kdrop.recipe import Recipe, load_recipe, tree
-from kdrop.recipe.description import trainable_parameters
+from kdrop.recipe.description import load_data, trainable_parameters
 from kdrop.recipe.loading import find_recipe
 from kdrop.training import resuming
 from kdrop.training.checkpoint import Position
@@ -79,13 +78,7 @@ class _Session:
         with backend.quietly():
             self.engine = recipe.strategy.connect()
         self.reporter = Reporter(quiet or not self.engine.is_chief)
-        training = recipe.training
-        self.data = prepare(
-            recipe.data, recipe.split, training.resident_megabytes, recipe.augmentation
-        )
-        if training.early_stopping and "validation" not in self.data.splits:
-            place = recipe.locate("training", "early_stopping")
-            raise RecipeError(f"{place}: needs a validation split; set split.validation=0.1, say")
+        self.data = load_data(recipe, recipe.training.resident_megabytes)
 
     def run(self, out: RunFolder | str, began: float) -> Run | None:
         from kdrop.training import advice, result
@@ -150,7 +143,9 @@ class _Session:
             raise UsageError("the workers see different checkpoints; each must read the run folder")
 
     def _write_setup(self, folder: RunFolder, xla: bool) -> None:
-        folder.write_json(folder.manifest, {"data_fingerprint": self.data.fingerprint, "xla": xla})
+        trained = self.recipe.model_dump(mode="json", exclude={"strategy"})
+        manifest = {"data_fingerprint": self.data.fingerprint, "xla": xla, "recipe": trained}
+        folder.write_json(folder.manifest, manifest)
         folder.write_text(folder.recipe, tree.dump(self.recipe.plain()))
         folder.write_text(folder.preprocessing, self.data.preprocessing.to_json())
         folder.result.unlink(missing_ok=True)  # A folder has a result only while it is finished.

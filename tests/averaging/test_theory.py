@@ -76,16 +76,12 @@ def test_the_second_order_estimates_for_small_weights():
     np.testing.assert_allclose(layer.estimated_gap, gap / 2, rtol=0.05, atol=1e-6)
 
 
-def test_a_linear_units_mean_dropout_gradient_is_the_penalised_losss():
+def test_a_linear_units_mean_dropout_gradient_is_that_of_the_penalised_loss():
     rate, target = 0.3, X[:, :1] ** 2
     masks = averaging.enumerate_masks(net(Dropout(rate)), X)
     model = net(Dropout(rate), unit := Dense(1, use_bias=False))
     before, thinned = unit.kernel.numpy().copy(), masks.predictions
     gradients = (thinned * (thinned @ before - target)).mean(axis=1)
-
-    def loss(targets, _):
-        error = keras.ops.square(model(X, training=False) - targets)[:, 0] / 2
-        return error + averaging.linear_penalty(unit.kernel, X, rate)
 
     class Penalised(keras.Model):
         def __init__(self):
@@ -93,7 +89,8 @@ def test_a_linear_units_mean_dropout_gradient_is_the_penalised_losss():
             self.model = model
 
         def call(self, x):
-            return loss(target, None)
+            error = keras.ops.subtract(model(x, training=False), target)[:, 0] ** 2 / 2
+            return error + averaging.linear_penalty(unit.kernel, x, rate)
 
     trainer = Penalised()
     trainer.compile(keras.optimizers.SGD(1.0), lambda _, losses: keras.ops.mean(losses))

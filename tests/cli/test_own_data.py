@@ -110,3 +110,27 @@ def test_a_bundled_recipe_is_copied():
 def test_mistakes_exit_with_2_and_print_no_result(frame, arguments, message):
     output = kdrop_command(*arguments, status=2)
     assert (message in output.stderr, output.stdout) == (True, "")
+
+
+def test_a_file_with_both_splits_is_evaluated_on_its_test_arrays(small_run):
+    np.savez("both.npz", **blobs())
+    assert small_run.evaluate("both.npz")["examples"] == 67
+
+
+def test_a_regression_needs_a_linear_output_and_targets_of_its_width():
+    x = blobs()["x_train"]
+    np.savez("data.npz", x=x, y=x[:, :2])
+    np.savez("narrow.npz", x=x, y=x[:, 0])
+    init_and_train("data.npz", changes=["training.epochs=1"])
+    assert "1 targets, not 2" in kdrop_command("evaluate", "run", "narrow.npz", status=2).stderr
+    assert (
+        "a linear output"
+        in kdrop_command("show", "r.yaml", "model.layers.-1.activation=relu", status=2).stderr
+    )
+
+
+def test_predict_takes_the_new_files_encoding_and_points_out_unseen_categories(frame):
+    init_and_train("data.csv", "--label", "y", changes=["training.epochs=1"])
+    Path("new.csv").write_text("town,cost,size\nZürich,1,1\n", "cp1252")
+    output = kdrop_command("predict", "run", "new.csv", "data.encoding=cp1252")
+    assert "warning: 1 of 1 cells in column 'town' hold categories unseen" in output.stderr

@@ -68,6 +68,9 @@ def test_train_and_test_folders_are_splits_not_classes():
         24,
         ["blue", "blue", "red", "red"],
     )
+    Path("photos/unsorted").mkdir()
+    with pytest.raises(DataError, match="unsorted is beside the splits"):
+        Images(path="photos").load()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,10 @@ from hypothesis import strategies as st
 from kdrop import testing
 from kdrop.data import Splitting
 from kdrop.data.preparation import prepare
-from kdrop.errors import DataError
+from kdrop.errors import DataError, DataWarning
 from kdrop_plugins.datasets.table import Table
 from kdrop_plugins.datasets.table.cells import Cells
-from kdrop_plugins.datasets.table.reading import from_table
+from kdrop_plugins.datasets.table.sheet import from_table
 
 HEADER = ["weight", "price", "colour", "sold", "y"]
 ROWS = [
@@ -79,6 +80,8 @@ SAVED_AS = {
     "named months": text(
         cell=lambda column, value: f"{value[8:]} March 2020" if column == 3 else value
     ),
+    "spaces before quotes": text(delimiter=", ", cell=lambda _, value: f'"{value}"'),
+    "a wide title": "Exported,2024-01-01,by,hand,\n" + text(),
     "no last newline": text().rstrip(),
 }
 
@@ -170,3 +173,65 @@ def test_another_spelling_is_pointed_out_in_training_and_understood_later():
     fitted = table.fit(table.load().train)
     rows = table.encode({"Colour": ["grün", "GRÜN.", "pink"]}, fitted)[np.arange(3)]
     assert rows.tolist() == [[0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]]
+
+
+def reader(content, **options):
+    """Reads new text as a run trained on `content` would, giving each column's values."""
+    Path("t.csv").write_text(content)
+    table = Table(**{"path": "t.csv", "label": "y"} | options)
+    fitted = json.loads(json.dumps(table.fit(table.load().train)))
+
+    def read(new):
+        Path("new.csv").write_text(new)
+        return table.read(Path("new.csv"), fitted, labelled=False).inputs.values
+
+    return read
+
+
+def test_new_files_follow_the_training_files_habits():
+    read = reader("a;d;y\n1,5;25/02/1970;p\n2,5;26/02/1970;q\n")
+    assert {key: values.tolist() for key, values in read("a;d\n1,234;01/02/1970\n").items()} == {
+        "a": [1.234],
+        "d": [31],
+    }
+    with pytest.raises(DataError, match="about one or about a thousand"):
+        read('a,d\n"1,234",01/02/1970\n')
+
+
+@pytest.mark.parametrize("date", ["02/13/2024", "31/02/2024"])
+def test_a_date_that_contradicts_the_given_order_is_named(date):
+    with pytest.raises(DataError, match="row 3, column 'd'"):
+        reader(f"d,y\n01/02/2024,p\n{date},q\n", day_first=True)
+
+
+def test_no_row_vanishes_from_predictions_in_silence():
+    np.testing.assert_array_equal(
+        reader("a,y\n1,p\n2,q\n")('a\n1\n""\n\n3\n\n')["a"], [1, np.nan, np.nan, 3]
+    )
+    with pytest.warns(DataWarning, match="blank rows get no prediction: 3"):
+        assert reader("a,b,y\n1,1,p\n2,2,q\n")("a,b\n1,1\n,\n3,3\n")["a"].tolist() == [1, 3]
+    with pytest.raises(DataError, match="has 4 columns and no header"):
+        reader("1,1,p\n2,2,p\n3,3,q\n", label=2)("9,1,1,p\n")
+
+
+def test_a_header_of_numbers_and_a_class_called_na():
+    content = "y,400,410\n" + "".join(f"{['NA', 'EU'][i % 2]},{i},1\n" for i in range(30))
+    with pytest.raises(DataError, match="data.columns.y=category"):
+        features(content, label=0)
+    assert features(content, label=0, columns={"y": "category"})[2] == ["EU", "NA"]
+
+
+def test_columns_that_are_not_used_may_hold_anything():
+    frame = pd.DataFrame({"a": [1, 2], "lists": [[1], [2]], "y": ["p", "q"]})
+    frame.to_parquet("t.parquet")
+    table = Table(path="t.parquet", label="y", ignore=["lists"])
+    with pytest.warns(DataWarning, match="'lists' holds list"):
+        fitted = table.fit(table.load().train)
+    assert table.encode(frame.assign(mixed=[1, "x"]), fitted)[np.arange(2)].tolist() == [[-1], [1]]
+
+
+def test_years_and_indexes_that_measure_something_are_kept():
+    Path("t.csv").write_text(
+        "year,air index,y\n" + "".join(f"{1980 + i},{i * 37 % 101},{i % 2}\n" for i in range(40))
+    )
+    assert "ignore" not in Table.propose(Path("t.csv"), {}).options

@@ -137,3 +137,14 @@ def test_the_data_may_move(small_run):
         ).result["epochs"]
         == 5
     )
+
+
+def test_editing_the_saved_recipe_or_losing_the_checkpoint_cannot_replace_a_run(small_run):
+    shutil.copytree(small_run.path, "run")
+    recipe = Path("run/recipe.yaml")
+    recipe.write_text(recipe.read_text().replace("batch_size: 21", "batch_size: 5"))
+    with pytest.raises(UsageError, match="batch_size was 21"):
+        kdrop.train("run", resume=True)
+    Path("run/checkpoint.npz").unlink()
+    with pytest.raises(UsageError, match="its checkpoint is gone"):
+        kdrop.train("run", ["training.batch_size=21"], resume=True)

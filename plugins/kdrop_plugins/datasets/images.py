@@ -12,7 +12,7 @@ _SPLIT_FOLDERS = {
     "training": "train",
     "test": "test",
     "testing": "test",
-} | dict.fromkeys(("val", "valid", "validation"), "validation")
+} | dict.fromkeys(("dev", "val", "valid", "validation"), "validation")
 
 
 @final
@@ -30,9 +30,14 @@ class Images(DataSource):
     def load(self) -> Dataset:
         from kdrop_plugins.datasets import pictures
 
-        folders = {_SPLIT_FOLDERS.get(f.name.lower()): f for f in pictures.class_folders(self.path)}
-        if None in folders or "train" not in folders:
-            folders = {"train": self.path}
+        found = pictures.class_folders(self.path)
+        folders = {_SPLIT_FOLDERS.get(folder.name.lower()): folder for folder in found}
+        if "train" not in folders or not pictures.class_folders(folders["train"]):
+            folders = {"train": self.path}  # A class may be called "train" too.
+        elif None in folders:
+            raise DataError(
+                f"{folders[None]} is beside the splits, but not train, val or test; move it"
+            )
         splits = {name: pictures.read_class_folders(f, self.size) for name, f in folders.items()}
         return Dataset(
             splits["train"], splits.get("test"), splits.get("validation"), scaling="standardize"

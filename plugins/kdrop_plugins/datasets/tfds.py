@@ -129,7 +129,7 @@ def _typed(columns: dict[str, np.ndarray], features: Any, group: Any) -> Any:
     """Scalar features as a table's columns. Their kinds follow from their types alone."""
     from kdrop_plugins.datasets.table.cells import Cells
     from kdrop_plugins.datasets.table.encoding import Columns
-    from kdrop_plugins.datasets.table.reading import from_table
+    from kdrop_plugins.datasets.table.sheet import from_table
 
     types = tfds_access.import_tfds().features
     specs = group if isinstance(group, types.FeaturesDict) else features

@@ -1,4 +1,4 @@
-import codecs
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +9,11 @@ from pydantic import Field, PositiveInt, field_validator
 
 from kdrop.data import Dataset, DataSource, Proposal, Rows, Split
 from kdrop.data.dataset import Task
-from kdrop.errors import DataError
+from kdrop.errors import DataError, DataWarning
 
 if TYPE_CHECKING:
     from kdrop_plugins.datasets.table.cells import Cells
+    from kdrop_plugins.datasets.table.sheet import Sheet
 
 Kind = Literal["number", "date", "category", "text"]
 
@@ -46,7 +47,7 @@ class Table(DataSource):
     words: PositiveInt = 2000
     categories: PositiveInt = 1000
     encoding: str = "utf-8"
-    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    delimiter: str | None = None
     header: bool | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
@@ -55,18 +56,28 @@ class Table(DataSource):
     @classmethod
     def _known(cls, encoding: str) -> str:
         try:
-            codecs.lookup(encoding)
+            "x".encode(encoding)
         except LookupError:
             raise ValueError(
                 f"unknown encoding {encoding!r}; try utf-8, cp1252 or utf-16"
             ) from None
         return encoding
 
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        delimiter = "\t" if given in ("tab", "\\t") else given
+        if delimiter is not None and (
+            len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n'
+        ):
+            raise ValueError(f"must be one ASCII character, or `tab`, not {given!r}")
+        return delimiter
+
     def load(self) -> Dataset:
         from kdrop_plugins.datasets.table import guessing
         from kdrop_plugins.datasets.table.encoding import Columns
 
-        cells = self._open(self.path, [str(self.label)], self.header)
+        cells = self._training_cells()
         sheet = cells.sheet
         label = sheet.find(self.label)
         left_out = {label, *map(sheet.find, self.ignore)}
@@ -85,8 +96,10 @@ class Table(DataSource):
             "delimiter": sheet.delimiter,
             "label": label,
             "task": task,
+            "literal_label": label in declared,
+            "habits": cells.habits,
         }
-        train = Split(Columns.read(cells, kinds, layout), _targets(cells, label, task))
+        train = Split(Columns.read(cells, kinds, layout), _targets(cells, layout))
         test = self._read(self.test_path, kinds, layout, labelled=True) if self.test_path else None
         return Dataset(train, test, task=task)
 
@@ -98,11 +111,12 @@ class Table(DataSource):
 
     def encode(self, inputs: Any, fitted: dict[str, Any]) -> Rows:
         from kdrop_plugins.datasets.table.encoding import Columns, kinds_of
-        from kdrop_plugins.datasets.table.reading import from_table
+        from kdrop_plugins.datasets.table.sheet import from_table
 
         if not isinstance(inputs, Columns):
-            cells = self._cells(from_table(inputs, "the input").with_columns(fitted["columns"]))
-            inputs = Columns.read(cells, kinds_of(fitted["columns"]))
+            kinds = kinds_of(fitted["columns"])
+            sheet = from_table(inputs, "the input", kinds).with_columns(kinds)
+            inputs = Columns.read(self._cells(sheet, fitted["layout"].get("habits")), kinds)
         return inputs.encode(fitted["columns"])
 
     def read(self, path: Path, fitted: dict[str, Any], *, labelled: bool) -> Split:
@@ -117,7 +131,7 @@ class Table(DataSource):
         from kdrop_plugins.datasets.table import guessing
 
         table = cls.model_validate({"path": path, "label": "", **given})
-        cells = table._open(path, [str(table.label)], table.header)
+        cells = table._training_cells()
         sheet, remarks = cells.sheet, []
         label = sheet.find(table.label) if "label" in given else guessing.likely_label(cells)
         if "label" not in given:
@@ -131,6 +145,8 @@ class Table(DataSource):
                 ignore.append(name)
                 remarks.append(f"Left out {name!r}: {reason}.")
         used = [name for name in sheet.columns if name not in (label, *ignore)]
+        if not used:
+            raise DataError(" ".join([f"{path} has no column to learn from.", *remarks]))
         kinds = {name: table.columns.get(name) or guessing.kind_of(cells, name) for name in used}
         options = {
             "path": path,
@@ -138,6 +154,7 @@ class Table(DataSource):
             "label": label,
             "task": table.task or guessing.task_of(cells, label),
         }
+        kinds |= {name: kind for name, kind in table.columns.items() if name == label}
         worded = [name for name, kind in kinds.items() if kind == "category"]
         for name in worded + [label] * (options["task"] == "classification"):
             if alike := guessing.similar_spellings(cells, name):
@@ -149,51 +166,66 @@ class Table(DataSource):
         }
         return Proposal(options | ({"columns": listed} if 0 < len(listed) <= 200 else {}), remarks)
 
-    def _open(self, path: Path, expected: list[str], header: bool | None) -> "Cells":
+    def _training_cells(self) -> "Cells":
         from kdrop_plugins.datasets.table.reading import read_sheet
 
-        return self._cells(
-            read_sheet(
-                path,
-                encoding=self.encoding,
-                delimiter=self.delimiter,
-                header=header,
-                expected=expected,
-            )
-        )
+        sheet = read_sheet(self.path, self.encoding, self.delimiter, self.header, [str(self.label)])
+        return self._cells(sheet.only(~sheet.blank_rows()))
 
-    def _cells(self, sheet: Any) -> "Cells":
+    def _cells(self, sheet: "Sheet", habits: Mapping[str, Any] | None = None) -> "Cells":
         from kdrop_plugins.datasets.table.cells import Cells
 
-        return Cells(sheet, [*map(str, self.missing)], self.decimal, self.day_first)
+        return Cells(sheet, [*map(str, self.missing)], self.decimal, self.day_first, habits)
 
     def _read(
         self, path: Path, kinds: Mapping[str, str], layout: dict[str, Any], *, labelled: bool
     ) -> Split:
         """Another file with the training file's columns: by name, or else by position."""
         from kdrop_plugins.datasets.table.encoding import Columns
+        from kdrop_plugins.datasets.table.reading import read_sheet
 
         names, label = layout["names"], layout["label"]
         # Without its label, a file of two columns is plain lines, whose commas are only text.
         plain = not layout["header"] and len(names) == 2
-        reader = self.model_copy(update={"delimiter": layout["delimiter"]}) if plain else self
-        sheet = reader._open(path, names, layout["header"]).sheet
-        if not sheet.has_header and len(sheet.columns) == len(names) - 1:
+        delimiter = self.delimiter or (layout["delimiter"] if plain else None)
+        sheet = _without_blank_rows(
+            read_sheet(path, self.encoding, delimiter, layout["header"], names), labelled
+        )
+        if not sheet.has_header and len(sheet.columns) != len(names):
             unlabelled = [name for name in names if name != label]
+            if len(sheet.columns) != len(unlabelled):
+                raise DataError(
+                    f"{path} has {len(sheet.columns)} columns and no header, but the training file "
+                    f"had {len(names)} with its label"
+                )
             sheet = replace(
                 sheet, columns=dict(zip(unlabelled, sheet.columns.values(), strict=True))
             )
-        cells = self._cells(sheet.with_columns([*kinds, label] if labelled else kinds))
-        targets = _targets(cells, label, layout["task"]) if labelled else None
+        sheet = sheet.with_columns([*kinds, label] if labelled else kinds)
+        cells = self._cells(sheet, layout.get("habits"))
+        targets = _targets(cells, layout) if labelled else None
         return Split(Columns.read(cells, kinds), targets)
 
 
-def _targets(cells: "Cells", label: str, task: Task) -> np.ndarray:
-    if task == "regression":
+def _without_blank_rows(sheet: "Sheet", labelled: bool) -> "Sheet":
+    """Predictions are matched to rows by their order, so there a blank row cannot just vanish."""
+    blank = sheet.blank_rows()
+    if blank.any() and not labelled:
+        if len(sheet.columns) == 1:  # That is how a missing value is written.
+            return sheet
+        listed = ", ".join(map(str, sheet.rows[blank][:10])) + ", ..." * int(blank.sum() > 10)
+        message = f"{sheet.source}: blank rows get no prediction: {listed}"
+        warnings.warn(message, DataWarning, stacklevel=1)
+    return sheet.only(~blank)
+
+
+def _targets(cells: "Cells", layout: Mapping[str, Any]) -> np.ndarray:
+    label = layout["label"]
+    if layout["task"] == "regression":
         targets = cells.numbers(label)
         missing = np.isnan(targets)
     else:
-        words = cells.words(label)
+        words = cells.words(label, layout.get("literal_label", False))
         if len(words.dictionary) > max(_MOST_CLASSES, len(words) / 2):
             raise DataError(
                 f"{cells.sheet.source}: the label {label!r} has {len(words.dictionary):,} "
@@ -202,8 +234,10 @@ def _targets(cells: "Cells", label: str, task: Task) -> np.ndarray:
         targets = np.array(words.dictionary.to_pylist())[words.indices]
         missing = targets == ""
     if missing.any():
-        others = f" (and in {missing.sum() - 1:,} more rows)" if missing.sum() > 1 else ""
-        raise DataError(
-            f"{cells.sheet.where(int(missing.argmax()), label)}: the label is missing{others}"
-        )
+        row, others = int(missing.argmax()), missing.sum() - 1
+        message = f"{cells.sheet.where(row, label)}: the label is missing"
+        message += f" (and in {others:,} more rows)" * int(others > 0)
+        if (cell := cells.sheet.columns[label][row].as_py()) and layout["task"] != "regression":
+            message += f". If {cell!r} is a class, set data.columns.{label}=category"
+        raise DataError(message)
     return targets

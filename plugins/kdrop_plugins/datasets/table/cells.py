@@ -2,15 +2,16 @@
 
 import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kdrop.errors import DataError
-from kdrop_plugins.datasets.table.reading import Sheet
+from kdrop_plugins.datasets.table.sheet import Sheet, filled
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?", "<na>")
 # As a category or a label, these may mean something.
@@ -36,7 +37,12 @@ _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))([ T]\d\d
 
 
 class Cells:
-    """Typed views of a sheet's columns. Missing cells become nan, or the empty string."""
+    """Typed views of a sheet's columns. Missing cells become nan, or the empty string.
+
+    Attributes:
+        habits: The `decimal` mark and `day_first` order that this sheet has shown, starting from
+            those of the training file. They settle what nothing else does.
+    """
 
     def __init__(
         self,
@@ -44,7 +50,9 @@ class Cells:
         missing: Collection[str] = (),
         decimal: str | None = None,
         day_first: bool | None = None,
+        habits: Mapping[str, Any] | None = None,
     ) -> None:
+        self.habits = dict(habits or {})
         self.sheet, self._decimal, self._day_first = sheet, decimal, day_first
         self._missing = [*_MISSING, *(marker.strip().lower() for marker in missing)]
         self._missing_numbers = [float(m) for m in self._missing if re.fullmatch(r"-?\d+\.?\d*", m)]
@@ -52,10 +60,12 @@ class Cells:
         self._stripped: dict[str, pa.Array] = {}
         self._distinct: dict[str, tuple[pa.Array, np.ndarray]] = {}
 
-    def words(self, name: str) -> pa.DictionaryArray:
-        values, codes = self.distinct(name)
+    def words(self, name: str, literal: bool = False) -> pa.DictionaryArray:
+        """If `literal`, only an empty cell is missing, and `NA` is a word."""
+        values, codes = self._encoded(name) if literal else self.distinct(name)
         # A spreadsheet that has passed through floating point says 3.0 for 3, and TRUE for true.
-        values = pc.replace_substring_regex(values, r"^(-?\d+)[.,]0{1,2}$", r"\1")
+        if not _matches(values, r"^-?\d+[.,]\d*[1-9]").any():
+            values = pc.replace_substring_regex(values, r"^(-?\d+)[.,]0{1,2}$", r"\1")
         lower = pc.utf8_lower(values)
         values = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, values)
         merged = pc.utf8_normalize(values, "NFC").dictionary_encode()
@@ -64,10 +74,9 @@ class Cells:
     def distinct(self, name: str) -> tuple[pa.Array, np.ndarray]:
         """The column's different cells, and which of them each row has."""
         if name not in self._distinct:
-            encoded = self.sheet.columns[name].dictionary_encode("encode")
-            values = pc.fill_null(encoded.dictionary.cast(pa.large_string()), "")
+            values, codes = self._encoded(name)
             absent = pc.is_in(pc.utf8_lower(values), pa.array(self._missing))
-            self._distinct[name] = pc.if_else(absent, "", values), encoded.indices.to_numpy()
+            self._distinct[name] = pc.if_else(absent, "", values), codes
         return self._distinct[name]
 
     def share_of(self, name: str, kind: str) -> tuple[float, int]:
@@ -80,7 +89,7 @@ class Cells:
         else:
             fits = _matches(values, _STYLES["."]) | _matches(values, _STYLES[","])
         counts = np.bincount(codes, minlength=len(values))
-        return counts[fits].sum() / max(1, counts[_filled(values)].sum()), int(fits.sum())
+        return counts[fits].sum() / max(1, counts[filled(values)].sum()), int(fits.sum())
 
     def numbers(self, name: str) -> np.ndarray:
         numbers = self._plain_numbers(name)
@@ -88,30 +97,41 @@ class Cells:
             values, codes = self._bare(name)
             decimal = self._decimal_of(name, values, codes)
             self._refuse(
-                name, codes, _filled(values) & ~_matches(values, _STYLES[decimal]), "a number"
+                name, codes, filled(values) & ~_matches(values, _STYLES[decimal]), "a number"
             )
             digits = pc.replace_substring_regex(values, rf"[^\d{decimal}eE-]", "")
-            digits = pc.if_else(_filled(values), pc.replace_substring(digits, ",", "."), "nan")
+            digits = pc.if_else(filled(values), pc.replace_substring(digits, ",", "."), "nan")
             numbers = digits.cast(pa.float64()).to_numpy()[codes]
-        self._refuse(name, np.arange(len(numbers)), np.isinf(numbers), "a finite number")
+        elif self.sheet.delimiter and (np.nan_to_num(numbers) % 1).any():
+            self.habits["decimal"] = "."
+        self._refuse(name, np.arange(len(numbers)), abs(numbers) > 1e30, "a finite number")
         return np.asarray(numbers)
 
     def dates(self, name: str) -> np.ndarray:
         """Days since 1970. The time of day is left out."""
         values, codes = self._bare(name)
-        self._refuse(name, codes, _filled(values) & ~_matches(values, _DATE), "a date")
+        self._refuse(name, codes, filled(values) & ~_matches(values, _DATE), "a date")
         parts = pc.extract_regex(
-            pc.if_else(_filled(values), values, "1970-1-1"), r"(?P<a>\d+)\D(?P<b>\d+)\D(?P<c>\d+)"
+            pc.if_else(filled(values), values, "1970-1-1"), r"(?P<a>\d+)\D(?P<b>\d+)\D(?P<c>\d+)"
         )
         a, b, c = (field.cast(pa.int64()).to_numpy() for field in parts.flatten())
         iso = a > 99
         day_first = self._is_day_first(name, a[~iso], b[~iso], codes, ~iso & (a != b))
         year = np.where(iso, a, np.where(c > 99, c, c + np.where(c < 69, 2000, 1900)))
         month, day = np.where(iso | day_first, b, a), np.where(iso, c, a if day_first else b)
-        self._refuse(name, codes, (month < 1) | (month > 12) | (day < 1) | (day > 31), "a date")
         months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-        days = months.astype("datetime64[D]").astype("float64") + day - 1
-        return np.asarray(np.where(_filled(values), days, np.nan)[codes])
+        days = months.astype("datetime64[D]") + (day - 1)
+        impossible = (month < 1) | (month > 12) | (days.astype("datetime64[M]") != months)
+        self._refuse(
+            name, codes, impossible, "a date with the day first" if day_first else "a date"
+        )
+        return np.asarray(np.where(filled(values), days.astype("float64"), np.nan)[codes])
+
+    def _encoded(self, name: str) -> tuple[pa.Array, np.ndarray]:
+        encoded = self.sheet.columns[name].dictionary_encode("encode")
+        return pc.fill_null(
+            encoded.dictionary.cast(pa.large_string()), ""
+        ), encoded.indices.to_numpy()
 
     def _bare(self, name: str) -> tuple[pa.Array, np.ndarray]:
         """The different cells without their ornaments, and which of them each row has."""
@@ -129,7 +149,7 @@ class Cells:
         if name not in self._plain:
             column, numbers = self.sheet.columns[name], None
             if pa.types.is_large_string(column.type):
-                column = pc.if_else(_filled(column), column, None)
+                column = pc.if_else(filled(column), column, None)
                 # 1.234 may be a thousand, except where commas already part the cells.
                 if self._decimal == "," or (not self._decimal and self.sheet.delimiter != ","):
                     column = (
@@ -144,22 +164,30 @@ class Cells:
 
     def _decimal_of(self, name: str, values: pa.Array, codes: np.ndarray) -> str:
         """Whether 1,234 is about one or about a thousand: ask the column, then the whole file."""
-        if decimal := self._decimal or _evidence(values):
-            return decimal
         ambiguous = _matches(values, _AMBIGUOUS)
-        if not ambiguous.any():
-            return "."
-        if self._decimal_of_file:
-            return self._decimal_of_file
-        if self.sheet.delimiter == ";" or (
-            self.sheet.delimiter != "," and _matches(values, ",").any()
+        if (
+            decimal := self._decimal
+            or _evidence(values)
+            or (ambiguous.any() and self._decimal_of_file)
         ):
+            self.habits["decimal"] = decimal
+            return decimal
+        delimiter, habit = self.sheet.delimiter, self.habits.get("decimal")
+        has_commas = _matches(values, ",").any()
+        if (
+            delimiter == ","
+        ):  # Such a file has decimal points, unless the training file's were commas.
+            unsure = habit == "," and has_commas
+            habit = None
+        else:
+            unsure = not habit and (delimiter == ";" or has_commas)
+        if unsure and ambiguous.any():
             row = int(np.argmax(ambiguous[codes]))
             raise DataError(
                 f"{self.sheet.where(row, name)}: {values[codes[row]].as_py()!r} could be about one "
                 "or about a thousand. Give the decimal mark: data.decimal=. or data.decimal=,"
             )
-        return "."
+        return habit or "."
 
     @cached_property
     def _decimal_of_file(self) -> str | None:
@@ -171,24 +199,25 @@ class Cells:
     def _is_day_first(
         self, name: str, a: np.ndarray, b: np.ndarray, codes: np.ndarray, matters: np.ndarray
     ) -> bool:
+        if self._day_first is not None:
+            return self._day_first
         if (a > 12).any() or (b > 12).any():
-            return bool((a > 12).any())
-        if self._day_first is None and matters.any():
+            self.habits["day_first"] = bool((a > 12).any())
+        if "day_first" not in self.habits and matters.any():
             row = int(np.argmax(matters[codes]))
             raise DataError(
                 f"{self.sheet.where(row, name)}: {self.sheet.columns[name][row].as_py()!r} could "
                 "have the day or the month first. Set data.day_first to true or false."
             )
-        return bool(self._day_first)
+        return bool(self.habits.get("day_first"))
 
     def _refuse(self, name: str, codes: np.ndarray, wrong: np.ndarray, expected: str) -> None:
         if wrong.any():
             row = int(np.argmax(wrong[codes]))
             cell = str(self.sheet.columns[name][row].as_py())[:60]
             raise DataError(
-                f"{self.sheet.where(row, name)}: {cell!r} is not {expected}, as the column's other "
-                "cells are. Correct it, or list it in data.missing, or make the column a category "
-                "in data.columns."
+                f"{self.sheet.where(row, name)}: {cell!r} is not {expected}. Correct it, or "
+                "list it in data.missing, or make the column a category in data.columns."
             )
 
 
@@ -211,7 +240,3 @@ def _evidence(values: pa.Array) -> str | None:
 
 def _matches(values: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(values, pattern))
-
-
-def _filled(values: pa.Array) -> np.ndarray:
-    return np.asarray(pc.binary_length(values)) > 0

@@ -1,5 +1,6 @@
 """From typed columns to the net's inputs, with everything fitted on the training rows."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, final
 
@@ -9,9 +10,9 @@ from scipy import sparse
 from kdrop.data import Rows
 from kdrop.data.bag_of_words import SparseRows, WordCounts
 from kdrop.data.rows import fingerprint_by_reading
-from kdrop.errors import DataError
+from kdrop.errors import DataError, DataWarning
 from kdrop_plugins.datasets.table.cells import Cells
-from kdrop_plugins.datasets.table.reading import folded
+from kdrop_plugins.datasets.table.sheet import folded
 
 # For each column: its `kind`, and what was learned of it.
 Fitted = dict[str, dict[str, Any]]
@@ -60,6 +61,7 @@ class Columns:
                     key=lambda p: (-p[0], p[1]),
                 )
                 learned["categories"] = [word for count, word in ranked[:categories] if count]
+                learned["complete"] = sum(map(bool, counts)) <= categories
             else:
                 known = values[~np.isnan(values)]
                 mean, sd = (known.mean(), known.std()) if len(known) else (0.0, 0.0)
@@ -85,6 +87,10 @@ class Columns:
             elif learned["kind"] == "category":
                 positions = _positions(values.dictionary.to_pylist(), learned["categories"])
                 blocks.append(_one_hot(positions[values.indices], len(learned["categories"])))
+                if 2 * blocks[-1].nnz < len(self) and learned["complete"]:
+                    unseen = f"{len(self) - blocks[-1].nnz:,} of {len(self):,} cells"
+                    message = f"{unseen} in column {name!r} hold categories unseen in training"
+                    warnings.warn(message, DataWarning, stacklevel=1)
             elif learned["flag_missing"]:
                 blocks.append(_one_hot(np.isnan(values) - 1, 1))
         rows = _Features(dense, SparseRows(sparse.hstack(blocks, "csr")))

@@ -6,13 +6,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from kdrop_plugins.datasets.table.cells import Cells
-from kdrop_plugins.datasets.table.reading import folded
+from kdrop_plugins.datasets.table.sheet import folded
 
 _MOST_NUMBERED_CLASSES = 20
 _LABEL_NAMES = ("label", "target", "class", "y")
-_ID_NAME = re.compile(
-    r"(?i:(^|[ _.-])(id|uuid|key|index|row|no|nr|number)\.?$|^unnamed|^#$)|[a-z]I[dD]$"
-)
+_ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|uuid|key)$)|[a-z]I[dD]$")
+_TIME_NAME = re.compile(r"year|month|week|day|hour|time|age", re.IGNORECASE)
 
 
 def kind_of(cells: Cells, name: str) -> str:
@@ -59,11 +58,12 @@ def why_useless(cells: Cells, name: str) -> str | None:
     named_id = bool(_ID_NAME.search(name)) and different > max(20, rows / 4)
     if kind == "category" and named_id:
         return "it looks like an id"
-    if kind == "number" and (named_id or different == rows > 20):
+    if kind == "number" and different > max(20, rows / 4) and not _TIME_NAME.search(name):
         numbers = cells.numbers(name)
         numbers = numbers[~np.isnan(numbers)]
-        whole = (numbers == np.round(numbers)).all()
-        if whole and (named_id or np.ptp(numbers) in (rows - 1, rows - 2)):
+        counts_up = np.mean(np.diff(numbers) == 1) > 0.8
+        numbers_rows = different == rows and np.ptp(numbers) < rows
+        if (numbers == np.round(numbers)).all() and (named_id or counts_up or numbers_rows):
             return "it looks like a row id"
     return None
 
