@@ -26,12 +26,10 @@ class Engine(ABC):
 
     Attributes:
         devices: The kind of each device, such as `["gpu", "gpu"]`, over all workers.
-        backend_errors: What the backend raises when a device or a worker fails.
     """
 
     placement: Placement
     devices: Sequence[str]
-    backend_errors: tuple[type[Exception], ...]
 
     @property
     def is_chief(self) -> bool:
@@ -61,6 +59,10 @@ class Engine(ABC):
     def gather(self, values: Sequence[int]) -> np.ndarray:
         """Every worker's `values`, a row each. All workers must call this together."""
 
+    @abstractmethod
+    def is_failure(self, error: Exception) -> bool:
+        """Whether this is how the backend reports that a device or a worker has failed."""
+
     def wants_xla(self, model: keras.Model) -> bool:
         if self.devices[0] == "cpu":
             return units.suits_xla_on_cpu(model)
@@ -73,10 +75,11 @@ class Engine(ABC):
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
-        failures: tuple[type[Exception], ...] = (*self.backend_errors, MemoryError)
         try:
             yield
-        except failures as error:
+        except Exception as error:
+            if not (isinstance(error, MemoryError) or self.is_failure(error)):
+                raise
             report = f"{type(error).__name__} {error}".replace("_", "").lower()
             if isinstance(error, MemoryError) or "resourceexhausted" in report:
                 raise RunError(

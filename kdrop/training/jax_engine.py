@@ -1,6 +1,7 @@
 """The compiled loop on JAX. It is written for the global batch, and XLA divides the work."""
 
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, final
 
@@ -23,8 +24,6 @@ class JaxEngine(Engine):
         devices: The devices of all processes, which must each have equally many.
     """
 
-    backend_errors = (jax.errors.JaxRuntimeError,)
-
     def __init__(self, devices: Sequence[Any]) -> None:
         mesh = Mesh(np.array(sorted(devices, key=lambda device: device.process_index)), ("batch",))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
@@ -32,6 +31,11 @@ class JaxEngine(Engine):
         self.placement = Placement(len(devices), jax.process_count(), jax.process_index())
         self.devices = [device.platform for device in devices]
         self.gather([0])  # Connects the workers now, while their start-up chatter is held back.
+
+    def is_failure(self, error: Exception) -> bool:
+        # JAX's quick dispatch raises the runtime's status, such as "UNKNOWN: ...", as a ValueError.
+        is_status = type(error) is ValueError and re.match(r"[A-Z_]+: ", str(error))
+        return isinstance(error, jax.errors.JaxRuntimeError) or bool(is_status)
 
     def wants_xla(self, model: keras.Model) -> bool:
         return True

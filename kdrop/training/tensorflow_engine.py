@@ -25,8 +25,6 @@ class TensorFlowEngine(Engine):
         deterministic: Use only operations that repeat to the bit.
     """
 
-    backend_errors = (tf.errors.OpError,)
-
     def __init__(
         self, strategy: Any = None, *, worker: int = 0, deterministic: bool = False
     ) -> None:
@@ -45,6 +43,9 @@ class TensorFlowEngine(Engine):
 
     def scope(self) -> AbstractContextManager[Any]:
         return self._strategy.scope() if self._distributed else super().scope()
+
+    def is_failure(self, error: Exception) -> bool:
+        return isinstance(error, tf.errors.OpError)
 
     def wants_xla(self, model: keras.Model) -> bool:
         return self.devices[0] == "tpu" or super().wants_xla(model)

@@ -114,7 +114,9 @@ def test_when_a_worker_dies_the_other_stops_and_the_run_resumes(strategy, victim
     wait_for_epoch("run", 5, workers[0])
     workers[victim].send_signal(signal.SIGKILL)
     finish(workers[victim], -9)
-    assert "lost contact with another worker" in finish(workers[1 - victim], 1, seconds=60)[1]
+    _, messages = finish(workers[1 - victim], None, seconds=60)
+    assert "lost contact with another worker" in messages, messages
+    assert workers[1 - victim].returncode == 1
     for out in ("run", "unbroken"):
         for worker in start(out):
             finish(worker)
