@@ -7,10 +7,9 @@ can fuse them into the operation that uses them.
 The arithmetic is int32, wrapping round, because PyTorch has no uint32 on the CPU.
 """
 
-import functools
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -82,44 +81,3 @@ def _mix(x: Tensor) -> Tensor:
 def _shift_right(x: Tensor, places: int) -> Tensor:
     """A logical shift: the mask clears the copies of the sign bit."""
     return ops.bitwise_and(ops.right_shift(x, places), ops.array(2 ** (32 - places) - 1, "int32"))
-
-
-# The rest is the one place where the masks know their backend.
-
-
-def global_rows(batch_size: Any) -> Tensor:
-    """Where this replica's rows stand in the global batch. JAX traces the global batch itself."""
-    rows = ops.arange(batch_size, dtype="int32")
-    if keras.backend.backend() == "tensorflow":
-        import tensorflow as tf
-
-        if tf.distribute.has_strategy() and (replica := tf.distribute.get_replica_context()):
-            return rows + ops.cast(replica.replica_id_in_sync_group, "int32") * batch_size
-    return rows
-
-
-def replicas() -> int:
-    """How many replicas' losses Keras's `fit` adds up."""
-    if keras.backend.backend() != "tensorflow":
-        return 1
-    import tensorflow as tf
-
-    return int(tf.distribute.get_strategy().num_replicas_in_sync)
-
-
-def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """`function` as one kernel inside a TensorFlow graph, where unfused hashing is slow."""
-    if keras.backend.backend() != "tensorflow":
-        return function
-    import tensorflow as tf
-
-    if tf.executing_eagerly():
-        return function
-    return _compiled(function)
-
-
-@functools.cache
-def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    import tensorflow as tf
-
-    return tf.function(function, jit_compile=True, autograph=False)

@@ -102,8 +102,9 @@ def thinned_outputs(
         math.prod(shape[1:]) for shape in [arrays[0].shape, *(u.input_shape for u in uses)]
     )
     rows = batch_size or min(max(1, _ACTIVATIONS_A_BATCH // widest), _MOST_ROWS_A_BATCH)
-    width = _even_size(examples, rows)
-    times = _even_size(samples, max(1, rows // width))
+    # As many samples as fit go in one batch, since they share the layers before the first dropout.
+    times = _even_size(samples, rows)
+    width = _even_size(examples, rows // times)
     rates = tuple(use.site.twin.rate for use in uses)
     compiled = _compiled(model, times, masks, tuple(watched), rates)
     for start in range(0, examples, width):

@@ -5,6 +5,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from kdrop import shim
 from kdrop.backend import Tensor
 from kdrop.layers import arguments
 
@@ -54,12 +55,9 @@ class LocalResponseNormalization(keras.layers.Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         band = ops.convert_to_tensor(self.band, inputs.dtype)
-        squares = ops.reshape(inputs * inputs, (-1, len(self.band)))
-        energy = ops.reshape(1 + ops.matmul(squares, band), ops.shape(inputs))
-        if self.beta == 0.75:  # Two square roots cost far less than a general power.
-            inverse_root = ops.rsqrt(energy)
-            return inputs * (inverse_root * ops.sqrt(inverse_root))
-        return inputs * ops.power(energy, -self.beta)
+        # Sizes known only at run time would cost a compilation each.
+        normalize = _normalize if None in tuple(inputs.shape)[1:] else shim.fused(_normalize)
+        return normalize(inputs, band, self.beta)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape
@@ -71,3 +69,12 @@ class LocalResponseNormalization(keras.layers.Layer):
             "beta": self.beta,
             "divide_by_size": self.divide_by_size,
         }
+
+
+def _normalize(inputs: Tensor, band: Tensor, beta: float) -> Tensor:
+    squares = ops.reshape(inputs * inputs, (-1, band.shape[0]))
+    energy = ops.reshape(1 + ops.matmul(squares, band), ops.shape(inputs))
+    if beta == 0.75:  # Two square roots cost far less than a general power.
+        inverse_root = ops.rsqrt(energy)
+        return inputs * (inverse_root * ops.sqrt(inverse_root))
+    return inputs * ops.power(energy, -beta)

@@ -111,9 +111,10 @@ class LocallyConnected2D(keras.layers.Layer):
         )
         borders = [(max(n, 0) // 2, (max(n, 0) + 1) // 2) for n in missing]
         padded = ops.pad(inputs, [(0, 0), *borders, (0, 0)])
+        # Plain slices, since the gradient of a strided one is several times slower on TensorFlow.
+        size = (-1, row_span, column_span, inputs.shape[-1])
         shifted = [
-            padded[:, i : i + row_span : down, j : j + column_span : across]
-            for i in range(height)
-            for j in range(width)
+            ops.slice(padded, (0, i, j, 0), size) for i in range(height) for j in range(width)
         ]
-        return ops.concatenate(shifted, axis=-1)
+        patches = ops.concatenate(shifted, axis=-1)
+        return patches if self.strides == (1, 1) else patches[:, ::down, ::across]

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdrop import noise
+from kdrop import noise, shim
 from kdrop.backend import Tensor
 
 
@@ -66,7 +66,7 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
         if not keras.backend.is_float_dtype(inputs.dtype):
             inputs = ops.cast(inputs, self.compute_dtype)
         if training and self.rate:
-            rows = noise.global_rows(ops.shape(inputs)[0])
+            rows = shim.global_rows(ops.shape(inputs)[0])
             return inputs * self.sample(inputs, noise.next_key(self.noise_state), rows)
         return inputs if self.mean == 1 else inputs * self.mean
 
@@ -78,7 +78,7 @@ class MultiplicativeNoise(keras.layers.Layer, ABC):
         sizes = zip(declared[1:], ops.shape(inputs)[1:], strict=True)
         unit_shape = tuple(size or actual for size, actual in sizes)
         # Sizes known only at run time would cost a compilation each.
-        draw = noise.fused(_draw) if all(isinstance(n, int) for n in unit_shape) else _draw
+        draw = shim.fused(_draw) if all(isinstance(n, int) for n in unit_shape) else _draw
         dtype = keras.backend.standardize_dtype(inputs.dtype)
         return draw(key, rows, unit_shape, self.factors, self.rate, dtype)
 

@@ -4,7 +4,7 @@ from typing import Any, final
 import keras
 from keras import ops
 
-from kdrop import noise
+from kdrop import noise, shim
 from kdrop.backend import Tensor
 from kdrop.layers import arguments
 from kdrop.layers.mean_field import mean_field
@@ -128,7 +128,7 @@ class DBM(EnergyModel):
         return energy if one_hot is None else energy - dot(one_hot, self.label_bias)
 
     def example_losses(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
-        visible = self._sample(inputs, noise.global_rows(ops.shape(inputs)[0]))
+        visible = self._sample(inputs, shim.global_rows(ops.shape(inputs)[0]))
         one_hot = self._one_hot(labels)
         first, second = means = [*map(ops.stop_gradient, self.hidden_means(visible, one_hot))]
         losses = self.energy(visible, first, second, one_hot) - ops.mean(

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kdrop import noise
+from kdrop import noise, shim
 from kdrop.backend import Tensor
 
 
@@ -36,7 +36,7 @@ class EnergyModel(keras.Model, ABC):
         losses = self.example_losses(ops.cast(x, self.compute_dtype), y)
         if sample_weight is not None:
             losses = losses * ops.cast(sample_weight, losses.dtype)
-        return ops.mean(losses) / noise.replicas()
+        return ops.mean(losses) / shim.replicas()
 
     def _compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool) -> Any:
         return self.compute_loss(x, y, y_pred, sample_weight)
@@ -65,7 +65,7 @@ class EnergyModel(keras.Model, ABC):
         return ops.one_hot(ops.argmax(logits + gumbel, axis=-1), self.classes)
 
     def _uniform(self, rows: Tensor, units: int) -> Tensor:
-        return noise.fused(_draw_uniform)(noise.next_key(self.noise_state), rows, units)
+        return shim.fused(_draw_uniform)(noise.next_key(self.noise_state), rows, units)
 
 
 def _draw_uniform(key: Tensor, rows: Tensor, units: int) -> Tensor:

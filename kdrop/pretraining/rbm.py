@@ -4,7 +4,7 @@ from typing import Any, Literal, final
 import keras
 from keras import ops
 
-from kdrop import noise
+from kdrop import noise, shim
 from kdrop.backend import Tensor
 from kdrop.layers import arguments
 from kdrop.pretraining.energy_model import EnergyModel, dot, downward
@@ -92,7 +92,7 @@ class RBM(EnergyModel):
         return self._visible_energy(inputs, one_hot) - hidden_terms
 
     def example_losses(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
-        rows = noise.global_rows(ops.shape(inputs)[0])
+        rows = shim.global_rows(ops.shape(inputs)[0])
         visible = ops.stop_gradient(self._sample(inputs, rows) if self.sample_visible else inputs)
         one_hot = self._one_hot(labels)
         data_energy, hidden = self._energy_and_hidden(visible, one_hot)

@@ -28,7 +28,8 @@ class Net:
         return rng.integers(0, 256, (count, *self.shape), "uint8"), np.arange(count) % self.classes
 
     def overrides(self) -> list[str]:
-        changes = ["training.evaluate_every=1000000", "training.learning_rate=0.001"]
+        changes = ["training.evaluate_every=1000000", "training.checkpoint_seconds=1000000"]
+        changes += ["training.learning_rate=0.001"]
         changes += [
             f"training.batch_size={self.batch_size}",
             f"model.layers.-1.units={self.classes}",
@@ -64,7 +65,7 @@ NETS = {
 
 
 def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str) -> None:
-    """All of `kdrop.train` but its evaluation, which no peer does either."""
+    """All of `kdrop.train` but evaluation and checkpoints, which no peer has either."""
     import kdrop
     from kdrop.training.progress import Reporter
 

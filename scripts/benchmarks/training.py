@@ -16,15 +16,17 @@ from pathlib import Path
 
 from contestants import CONTESTANTS, NETS
 
+WARM_UP = 2
+
 
 def race(net: str, names: list[str], rounds: int) -> dict[str, list[float]]:
-    """Each contestant's seconds for each epoch, after one that compiles."""
+    """Each contestant's seconds for each epoch, after those that compile."""
     script = Path(__file__).with_name("contestants.py")
     seconds: dict[str, list[float]] = {name: [] for name in names}
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w+") as log:
         processes = {
             name: subprocess.Popen(
-                [sys.executable, script.resolve(), net, name, str(rounds + 1)],
+                [sys.executable, script.resolve(), net, name, str(rounds + WARM_UP)],
                 env=os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
                 cwd=scratch,
                 stdin=subprocess.PIPE,
@@ -35,7 +37,7 @@ def race(net: str, names: list[str], rounds: int) -> dict[str, list[float]]:
             for name in names
         }
         try:
-            for _ in range(rounds + 1):
+            for _ in range(rounds + WARM_UP):
                 for name, process in processes.items():
                     assert process.stdin and process.stdout
                     print(file=process.stdin, flush=True)
@@ -45,7 +47,7 @@ def race(net: str, names: list[str], rounds: int) -> dict[str, list[float]]:
         finally:
             for process in processes.values():
                 process.kill()
-    return {name: times[1:] for name, times in seconds.items()}
+    return {name: times[WARM_UP:] for name, times in seconds.items()}
 
 
 def main() -> None:

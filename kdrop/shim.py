@@ -1,0 +1,48 @@
+"""The one place where the layers know their backend."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+
+from kdrop.backend import Tensor
+
+
+def global_rows(batch_size: Any) -> Tensor:
+    """Where this replica's rows stand in the global batch. JAX traces the global batch itself."""
+    rows = ops.arange(batch_size, dtype="int32")
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        if tf.distribute.has_strategy() and (replica := tf.distribute.get_replica_context()):
+            return rows + ops.cast(replica.replica_id_in_sync_group, "int32") * batch_size
+    return rows
+
+
+def replicas() -> int:
+    """How many replicas' losses Keras's `fit` adds up."""
+    if keras.backend.backend() != "tensorflow":
+        return 1
+    import tensorflow as tf
+
+    return int(tf.distribute.get_strategy().num_replicas_in_sync)
+
+
+def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """`function` as one kernel inside a TensorFlow graph, where many small ones are slow."""
+    if keras.backend.backend() != "tensorflow":
+        return function
+    import tensorflow as tf
+
+    if tf.executing_eagerly():
+        return function
+    return _compiled(function)
+
+
+@functools.cache
+def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    import tensorflow as tf
+
+    return tf.function(function, jit_compile=True, autograph=False)
