@@ -3,7 +3,7 @@
 import os
 import zipfile
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -81,9 +81,8 @@ class Run:
         backend.start()
         import keras
 
-        for name in plugins.installed("layers").keys() & {
-            layer.name for layer in self.recipe.model.layers
-        }:
+        used = {layer.name for layer in self.recipe.model.layers}
+        for name in used & plugins.installed("layers").keys():
             cls = plugins.load("layers", name, keras.Layer)
             keras.saving.get_custom_objects()[keras.saving.get_registered_name(cls)] = cls
         try:
@@ -103,18 +102,11 @@ class Run:
 
         if not len(encoded):
             raise DataError("the input holds no examples")
+        summarize_block = partial(uncertainty, probabilities=self.classes is not None)
         parts, done = [], 0
         for block in rows.blocks(encoded):
-            is_classes = preprocessing.classes is not None
             parts.append(
-                uncertainty(
-                    model,
-                    self.scale(block),
-                    samples,
-                    seed,
-                    probabilities=is_classes,
-                    first_example=done,
-                )
+                summarize_block(model, self.scale(block), samples, seed, first_example=done)
             )
             done += len(block)
         mean, sd, entropy, information = (
@@ -185,10 +177,8 @@ class Run:
 
         if not len(encoded):
             return np.zeros((0, preprocessing.signature.outputs), "float32")
-        outputs = []
-        for block in rows.blocks(
-            encoded, batch_size(model, len(encoded)) * encoded.nbytes // len(encoded)
-        ):
+        outputs, row_bytes = [], encoded.nbytes // len(encoded)
+        for block in rows.blocks(encoded, batch_size(model, len(encoded)) * row_bytes):
             views = preprocessing.test_views(len(block))
             each = [model.predict_on_batch(preprocessing.scaled(block, view)) for view in views]
             outputs.append(np.mean(each, axis=0))
