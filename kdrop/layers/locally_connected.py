@@ -112,7 +112,8 @@ class LocallyConnected2D(keras.layers.Layer):
         borders = [(max(n, 0) // 2, (max(n, 0) + 1) // 2) for n in missing]
         padded = ops.pad(inputs, [(0, 0), *borders, (0, 0)])
         # Plain slices, since the gradient of a strided one is several times slower on TensorFlow.
-        size = (-1, row_span, column_span, inputs.shape[-1])
+        batch = -1 if inputs.shape[0] is None else inputs.shape[0]
+        size = (batch, row_span, column_span, inputs.shape[-1])
         shifted = [
             ops.slice(padded, (0, i, j, 0), size) for i in range(height) for j in range(width)
         ]
