@@ -3,6 +3,9 @@
 Each contestant is a process of its own. They take turns, an epoch at a time, so that a noisy
 machine treats them alike. The data is random, so nothing is downloaded, and contestants whose
 framework is missing are left out. On a GPU, all of them multiply in TF32.
+
+Ratios are of the best epochs: after waiting its turn, stock `fit` on TensorFlow sometimes stalls
+for seconds, which would flatter kdrop.
 """
 
 import argparse
@@ -60,14 +63,13 @@ def main() -> None:
         names = arguments.only.split(",") if arguments.only else NETS[net].contestants
         names = [name for name in names if importlib.util.find_spec(CONTESTANTS[name][0])]
         seconds = race(net, names, arguments.rounds)
-        print(f"\n| {net} | ms a step | {names[0]} is faster by (range) |\n|---|---|---|")
+        print(f"\n| {net} | Best ms a step | Median | Best, over {names[0]}'s |\n|---|---|---|---|")
         for name, times in seconds.items():
-            ratios = [theirs / ours for theirs, ours in zip(times, seconds[names[0]], strict=True)]
-            step = 1000 * statistics.median(times) / NETS[net].steps
-            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-            print(
-                f"| {name} | {step:.4g} | {statistics.median(ratios):.2f} ({spread}) |", flush=True
+            best, median = (
+                1000 * pick(times) / NETS[net].steps for pick in (min, statistics.median)
             )
+            ratio = min(times) / min(seconds[names[0]])
+            print(f"| {name} | {best:.4g} | {median:.4g} | {ratio:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
