@@ -10,6 +10,7 @@ from keras import layers, ops
 
 from kdrop import layers as own
 from kdrop.backend import Tensor
+from kdrop.layers.local_response_normalization import band
 
 
 def stock_copy(layer: keras.Layer) -> keras.Layer:
@@ -36,7 +37,8 @@ def _rebuild(layer: keras.Layer, x: Tensor) -> Tensor:
 
 @_rebuild.register
 def _(layer: own.LocalResponseNormalization, x: Tensor) -> Tensor:
-    energy = _apply(layers.Dense(x.shape[-1]), x * x, [layer.band, np.ones(x.shape[-1])])
+    windows = band(x.shape[-1], layer.size, layer.coefficient)
+    energy = _apply(layers.Dense(x.shape[-1]), x * x, [windows, np.ones(x.shape[-1])])
     return x * ops.power(energy, -layer.beta)
 
 

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any, final
 
 import keras
@@ -46,18 +45,12 @@ class LocalResponseNormalization(keras.layers.Layer):
         self.alpha = arguments.positive("alpha", alpha)
         self.beta = arguments.positive("beta", beta)
         self.divide_by_size = divide_by_size
-
-    def build(self, input_shape: Sequence[int]) -> None:
-        channels = np.arange(input_shape[-1])
-        coefficient = self.alpha / self.size if self.divide_by_size else self.alpha
-        # As one matrix product, the window sums are quicker than any sliding sum.
-        self.band = np.float32(coefficient) * (abs(channels[:, None] - channels) <= self.size // 2)
+        self.coefficient = self.alpha / size if divide_by_size else self.alpha
 
     def call(self, inputs: Tensor) -> Tensor:
-        band = ops.convert_to_tensor(self.band, inputs.dtype)
         # Sizes known only at run time would cost a compilation each.
         normalize = _normalize if None in tuple(inputs.shape)[1:] else shim.fused(_normalize)
-        return normalize(inputs, band, self.beta)
+        return normalize(inputs, self.size, self.coefficient, self.beta)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape
@@ -71,9 +64,17 @@ class LocalResponseNormalization(keras.layers.Layer):
         }
 
 
-def _normalize(inputs: Tensor, band: Tensor, beta: float) -> Tensor:
-    squares = ops.reshape(inputs * inputs, (-1, band.shape[0]))
-    energy = ops.reshape(1 + ops.matmul(squares, band), ops.shape(inputs))
+def band(channels: int, size: int, coefficient: float) -> np.ndarray:
+    """The window sums as one matrix product, which is quicker than any sliding sum."""
+    index = np.arange(channels)
+    return np.float32(coefficient) * (abs(index[:, None] - index) <= size // 2)
+
+
+def _normalize(inputs: Tensor, size: int, coefficient: float, beta: float) -> Tensor:
+    # The band is made in here: as an argument, TensorFlow would compute a gradient for it.
+    windows = ops.convert_to_tensor(band(inputs.shape[-1], size, coefficient), inputs.dtype)
+    squares = ops.reshape(inputs * inputs, (-1, inputs.shape[-1]))
+    energy = ops.reshape(1 + ops.matmul(squares, windows), ops.shape(inputs))
     if beta == 0.75:  # Two square roots cost far less than a general power.
         inverse_root = ops.rsqrt(energy)
         return inputs * (inverse_root * ops.sqrt(inverse_root))
