@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdrop import noise, units
+from kdrop import noise, sizing, units
 from kdrop.averaging.intervention import (
     Site,
     find_sites,
@@ -23,7 +23,6 @@ from kdrop.backend import Tensor
 # `independent` and `shared` draw masks; `numbered` reads each mask from the bits of its number.
 Masks = Literal["independent", "shared", "numbered"]
 
-_ACTIVATIONS_A_BATCH = 2**20
 _MOST_ROWS_A_BATCH = 2**14
 
 
@@ -98,13 +97,11 @@ def thinned_outputs(
         raise ValueError(f"`samples` must be a positive integer. Received: samples={samples!r}")
     seed, arrays = noise.choose_seed(seed), keras.tree.flatten(inputs)
     examples = len(arrays[0])
-    widest = max(
-        math.prod(shape[1:]) for shape in [arrays[0].shape, *(u.input_shape for u in uses)]
-    )
-    rows = batch_size or min(max(1, _ACTIVATIONS_A_BATCH // widest), _MOST_ROWS_A_BATCH)
+    shapes = [arrays[0].shape, *(use.input_shape for use in uses)]
+    rows = batch_size or min(sizing.most_rows(shapes), _MOST_ROWS_A_BATCH)
     # As many samples as fit go in one batch, since they share the layers before the first dropout.
-    times = _even_size(samples, rows)
-    width = _even_size(examples, rows // times)
+    times = sizing.even_size(samples, rows)
+    width = sizing.even_size(examples, rows // times)
     rates = tuple(use.site.twin.rate for use in uses)
     compiled = _compiled(model, times, masks, tuple(watched), rates)
     for start in range(0, examples, width):
@@ -137,21 +134,15 @@ def recording(
     return {layer: functools.partial(record, i, layer.call) for i, layer in enumerate(layers)}
 
 
-def _even_size(total: int, most: int) -> int:
-    return math.ceil(total / math.ceil(total / most))
-
-
-@functools.lru_cache(
-    maxsize=4
-)  # Compiling takes longer than most calls. `rates` is part of the key.
+# Compiling takes longer than most calls. `rates` is here to be part of the key.
+@functools.lru_cache(maxsize=4)
 def _compiled(
     model: keras.Model, times: int, masks: Masks, watched: Any, rates: Any
 ) -> keras.Model:
     thinned = _Thinned(model, times, masks, watched)
     backend = keras.backend.backend()
-    thinned.jit_compile = backend == "jax" or (
-        backend == "tensorflow" and units.suits_xla_on_cpu(model)
-    )
+    suits = units.suits_xla_on_cpu(model) and units.predicts_rightly_under_xla_on_cpu(model)
+    thinned.jit_compile = backend == "jax" or (backend == "tensorflow" and suits)
     return thinned
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -88,12 +89,17 @@ class Preprocessing:
         return inputs * (1 / self.scale).astype("float32") if (self.scale != 1).any() else inputs
 
     def test_views(self, examples: int) -> list[np.ndarray | None]:
-        """The `views` to average a prediction over."""
+        """The `views` to average a prediction over, the centre first."""
         if self.augmentation is None:
             return [None]
         return [
             np.tile(view, (examples, 1)) for view in self.augmentation.test_views(self.input_shape)
         ]
+
+    def mean_over_views(
+        self, predict: Callable[[np.ndarray | None], np.ndarray], examples: int
+    ) -> np.ndarray:
+        return np.mean([*map(predict, self.test_views(examples))], axis=0)
 
     def without_scaling(self) -> "Preprocessing":
         return replace(self, scaling="none", offset=np.array(0.0), scale=np.array(1.0))

@@ -1,11 +1,13 @@
 """Running the mean network over whole splits."""
 
-import math
+import functools
 from collections.abc import Mapping
+from typing import Any
 
 import keras
 import numpy as np
 
+from kdrop import sizing
 from kdrop.backend import Tensor
 from kdrop.data import Split
 from kdrop.data.batches import Batches
@@ -13,9 +15,6 @@ from kdrop.data.preprocessing import Preprocessing
 from kdrop.training.engine import Engine, Tensors
 from kdrop.training.scores import Scores, score
 from kdrop.training.stage import fetch_inputs
-
-# A CPU is quickest on what fits its cache, and an accelerator on few large batches.
-_ACTIVATIONS_A_BATCH = {"cpu": 2**20, "gpu": 2**24, "tpu": 2**24}
 
 
 class Evaluator:
@@ -41,7 +40,7 @@ class Evaluator:
                 Split(split.inputs),
                 batch_size(model, len(split), engine.devices[0]),
                 engine.placement,
-                1,
+                max_steps=1,
             )
             for name, split in splits.items()
         }
@@ -50,13 +49,8 @@ class Evaluator:
     def outputs(self, name: str) -> np.ndarray:
         batches, resident, outputs = self._batches[name], self._resident[name], None
         for step, chunk in batches.in_order():
-            variants = [
-                chunk if views is None else chunk | {"views": views[None]}
-                for views in self._preprocessing.test_views(chunk["rows"].shape[1])
-            ]
-            mean = np.mean(
-                [self._predict(resident, self._engine.shard(v)) for v in variants], axis=0
-            )
+            predict = functools.partial(self._predict_view, resident, self._engine.shard(chunk))
+            mean = self._preprocessing.mean_over_views(predict, chunk["rows"].shape[1])
             if outputs is None:
                 outputs = np.empty((len(batches.split), *mean.shape[1:]), "float32")
             part = outputs[step * batches.batch_size :][: batches.batch_size]
@@ -67,11 +61,12 @@ class Evaluator:
     def scores(self, name: str) -> Scores:
         return score(self.outputs(name), self.splits[name].targets, self._preprocessing)
 
+    def _predict_view(self, resident: Any, chunk: Any, views: np.ndarray | None) -> np.ndarray:
+        placed = {} if views is None else self._engine.shard({"views": views[None]})
+        return self._predict(resident, chunk | placed)
+
 
 def batch_size(model: keras.Model, examples: int, device: str = "cpu") -> int:
     """Equal batches, as large as bounded memory allows."""
     tensors = keras.tree.flatten([layer.output for layer in model.layers])
-    widest = max(math.prod(size or 1 for size in tensor.shape[1:]) for tensor in tensors)
-    return math.ceil(
-        examples / math.ceil(examples / max(1, _ACTIVATIONS_A_BATCH[device] // widest))
-    )
+    return sizing.even_size(examples, sizing.most_rows((t.shape for t in tensors), device))

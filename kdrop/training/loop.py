@@ -148,12 +148,8 @@ class Loop:
             row |= self._evaluate(stage, epoch)
         self._count_time()
         row["seconds"] = round(position.epoch_seconds, 3)
-        position.epoch, position.step, position.loss_sum, position.epoch_seconds = (
-            epoch,
-            0,
-            0.0,
-            0.0,
-        )
+        position.epoch, position.step = epoch, 0
+        position.loss_sum = position.epoch_seconds = 0.0
         self.journal.add_row(row)
         self.reporter.epoch(row)
 

@@ -29,8 +29,8 @@ def conclude(loop: Loop) -> tuple[dict[str, Any], Preprocessing]:
         if name == "validation":
             fitted = recipe.data.calibrate(raw, outputs, preprocessing.fitted)
             preprocessing = replace(preprocessing, fitted=fitted)
-        measured[name] = scores.score(outputs, data.splits[name].targets, preprocessing)
-        measured[name] |= recipe.data.extra_scores(raw, outputs, preprocessing.fitted)
+        targets = data.splits[name].targets
+        measured[name] = scores.score_fully(outputs, targets, preprocessing, recipe.data, raw)
     paper = recipe.paper if recipe.paper and recipe.paper.data == data.benchmark else None
     packages = ("keras", recipe.strategy.backend, "numpy")
     result = {f"{name}_{key}": value for name in measured for key, value in measured[name].items()}

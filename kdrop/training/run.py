@@ -19,7 +19,7 @@ from kdrop.errors import DataError, UsageError, summarize
 from kdrop.recipe import Recipe, load_recipe
 from kdrop.training.checkpoint import Row
 from kdrop.training.folder import RunFolder
-from kdrop.training.scores import Scores, score
+from kdrop.training.scores import Scores, score, score_fully
 
 if TYPE_CHECKING:
     import keras
@@ -93,7 +93,7 @@ class Run:
 
     def predict(self, inputs: Any) -> np.ndarray:
         """Class probabilities, or numbers, for a file or for inputs like the run's raw ones."""
-        return self.preprocessing.decode_outputs(self._outputs(inputs))
+        return self.preprocessing.decode_outputs(self._outputs(self.encode(inputs)))
 
     def uncertainty(self, inputs: Any, samples: int = 50, seed: int = 0) -> "Uncertainty":
         """A summary of the predictions of `samples` thinned nets; of the centre crop, if any."""
@@ -121,16 +121,21 @@ class Run:
             information,
         )
 
-    def evaluate(self, path: str | os.PathLike[str] | None = None) -> Scores:
-        """The scores on a labelled file, or on the run's own test split."""
-        split = self.test_split() if path is None else self.read(path, labelled=True)
+    def evaluate(self, inputs: Any = None, targets: Any = None) -> Scores:
+        """The scores on a labelled file, on raw inputs and their targets, or on the test split."""
+        if targets is not None:
+            given = checked(Split(self.encode(inputs), targets), self._task, "the input")
+            encoded = self.preprocessing.encode_targets(given.targets)
+            return score(self._outputs(given.inputs), encoded, self.preprocessing)
+        if not isinstance(inputs, str | os.PathLike | None):
+            raise UsageError("give the targets too, as run.evaluate(inputs, targets)")
+        split = self.test_split() if inputs is None else self.read(inputs, labelled=True)
         try:
-            targets = self.preprocessing.encode_targets(split.targets)
+            encoded = self.preprocessing.encode_targets(split.targets)
         except DataError as error:
-            raise DataError(f"in {path}, {error}") from None
-        outputs = self._outputs(split.inputs)
-        own = self.recipe.data.extra_scores(split, outputs, self.preprocessing.fitted)
-        return score(outputs, targets, self.preprocessing) | dict(own)
+            raise DataError(f"in {inputs}, {error}") from None
+        outputs = self._outputs(self.encode(split.inputs))
+        return score_fully(outputs, encoded, self.preprocessing, self.recipe.data, split)
 
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Do as `kdrop export` does, and return the file that describes the export."""
@@ -151,8 +156,7 @@ class Run:
             raise DataError(f"cannot read {path}: {error}") from error
         if not len(split):
             raise DataError(f"{path} holds no examples")
-        task: Task = "classification" if self.classes else "regression"
-        return checked(split, task, str(path)) if labelled else split
+        return checked(split, self._task, str(path)) if labelled else split
 
     def test_split(self) -> Split:
         """The raw test examples, read again from where the recipe says: a run keeps no data."""
@@ -170,19 +174,6 @@ class Run:
         return np.asarray(
             ops.convert_to_numpy(self.preprocessing.scaled(rows.in_memory(encoded), views))
         )
-
-    def _outputs(self, inputs: Any) -> np.ndarray:
-        encoded, model, preprocessing = self.encode(inputs), self.model, self.preprocessing
-        from kdrop.training.evaluation import batch_size
-
-        if not len(encoded):
-            return np.zeros((0, preprocessing.signature.outputs), "float32")
-        outputs, row_bytes = [], encoded.nbytes // len(encoded)
-        for block in rows.blocks(encoded, batch_size(model, len(encoded)) * row_bytes):
-            views = preprocessing.test_views(len(block))
-            each = [model.predict_on_batch(preprocessing.scaled(block, view)) for view in views]
-            outputs.append(np.mean(each, axis=0))
-        return np.concatenate(outputs)
 
     def encode(self, inputs: Any) -> Inputs:
         """Raw inputs as checked numbers, which `scale` then makes ready for `model`."""
@@ -207,6 +198,27 @@ class Run:
             encoded = MappedRows(encoded)
         check_shape(encoded, shape, "the input")
         return encoded
+
+    @property
+    def _task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+    def _outputs(self, encoded: Inputs) -> np.ndarray:
+        model, preprocessing = self.model, self.preprocessing
+        from kdrop.training.evaluation import batch_size
+
+        def predict(block: np.ndarray, views: np.ndarray | None) -> np.ndarray:
+            return model.predict_on_batch(preprocessing.scaled(block, views))
+
+        if not len(encoded):
+            return np.zeros((0, preprocessing.signature.outputs), "float32")
+        block_bytes = batch_size(model, len(encoded)) * (encoded.nbytes // len(encoded))
+        return np.concatenate(
+            [
+                preprocessing.mean_over_views(partial(predict, block), len(block))
+                for block in rows.blocks(encoded, block_bytes)
+            ]
+        )
 
 
 def load(path: str | os.PathLike[str], options: Sequence[str] = ()) -> Run:

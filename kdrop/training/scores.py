@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kdrop.data import DataSource, Split
 from kdrop.data.preprocessing import Preprocessing
 
 Scores = dict[str, float]
@@ -15,6 +16,18 @@ def score(outputs: np.ndarray, targets: np.ndarray, preprocessing: Preprocessing
     if preprocessing.classes is None:
         return _regression(*map(preprocessing.decode_outputs, (outputs, targets)))
     return _classification(outputs, targets)
+
+
+def score_fully(
+    outputs: np.ndarray,
+    targets: np.ndarray,
+    preprocessing: Preprocessing,
+    source: DataSource,
+    raw: Split,
+) -> Scores:
+    """The usual scores, and the data set's own, which can be too slow for every epoch."""
+    own = source.extra_scores(raw, outputs, preprocessing.fitted)
+    return score(outputs, targets, preprocessing) | dict(own)
 
 
 def headline(preprocessing: Preprocessing) -> str:

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from kdrop import units
 from kdrop.backend import Tensor, ignore_retracing_of
 from kdrop.data.batches import Chunk, Placement
 from kdrop.training.engine import Engine, PredictFunction, Tensors, TrainFunction
@@ -68,11 +69,19 @@ class TensorFlowEngine(Engine):
                 loss, extras = stage.objective(trainable, *arguments)
             return tape.gradient(loss, trainable), extras
 
+        # Even where XLA would slow the net down, it updates the weights in fewer passes.
+        @tf.function(jit_compile=True, autograph=False)
+        def fused_update(grads: list[Tensor]) -> None:
+            stage.optimizer.apply(grads, model.trainable_variables)
+
         def step(resident: Tensors, chunk: Tensors, index: Tensor) -> Tensor:
             batch = {key: tf.gather(array, index) for key, array in chunk.items()}
             trainable, others = model.trainable_variables, stage.others
             grads, (loss, updated) = gradients(_read(trainable), resident, batch, _read(others))
-            stage.optimizer.apply(grads, trainable)
+            if self._distributed:
+                stage.optimizer.apply(grads, trainable)
+            else:
+                fused_update(grads)
             for variable, value in zip(others, updated, strict=True):
                 variable.assign(value)
             return loss
@@ -95,7 +104,9 @@ class TensorFlowEngine(Engine):
     def compile_prediction(
         self, model: keras.Model, predict: Callable[[Tensors, Tensors], Tensor], xla: bool
     ) -> PredictFunction:
-        @tf.function(jit_compile=xla, autograph=False)
+        safe = self.devices[0] != "cpu" or units.predicts_rightly_under_xla_on_cpu(model)
+
+        @tf.function(jit_compile=xla and safe, autograph=False)
         def local(resident: Tensors, chunk: Tensors) -> Tensor:
             return predict(resident, {key: array[0] for key, array in chunk.items()})
 

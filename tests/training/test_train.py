@@ -51,6 +51,29 @@ def test_the_folder_holds_all_that_is_needed(small_run):
     assert_identical_runs("moved", kdrop.train("moved/recipe.yaml", quiet=True).path)
 
 
+def test_examples_in_memory_can_be_scored(small_run):
+    x, y = DATA["x_test"], DATA["y_test"]
+    assert small_run.evaluate(x, y.tolist()) == small_run.evaluate()
+    with pytest.raises(UsageError, match="give the targets too"):
+        small_run.evaluate(x)
+    with pytest.raises(DataError, match="67 inputs but 66 targets"):
+        small_run.evaluate(x, y[1:])
+
+
+def test_a_wide_bfloat16_net_is_scored_and_sampled_rightly():
+    """At these sizes, XLA on a CPU has fused the whole net into one faulty kernel."""
+    x, y = np.random.default_rng(0).random((1250, 784), "float32"), np.arange(1250) % 10
+    np.savez("wide.npz", x=x[:100], y=y[:100], x_test=x, y_test=y)
+    changes = ["data={name: arrays, path: wide.npz, scaling: none}", "training.epochs=1"]
+    changes += ["model.layers.2.activation=relu", "model.layers.4.activation=relu"]
+    changes += ["training.precision=bfloat16", "training.learning_rate=0.1"]
+    run = kdrop.train("mnist", changes, quiet=True)
+    assert run.result["test_log_loss"] == pytest.approx(run.evaluate()["log_loss"], rel=1e-3)
+    together = kdrop.averaging.monte_carlo(run.model, x, samples=1)
+    apart = kdrop.averaging.monte_carlo(run.model, x, samples=1, batch_size=50)
+    np.testing.assert_allclose(together, apart, atol=1e-3, equal_nan=False)
+
+
 def test_streaming_changes_nothing(small, small_run):
     assert_identical_runs(
         small_run.path, kdrop.train(small, ["training.resident_megabytes=0"], quiet=True).path
