@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from kdrop import backend
 from kdrop.comparison.table import Comparison
 from kdrop.comparison.variants import Name, Variant, expand
 from kdrop.errors import Diverged, UsageError
@@ -18,7 +17,7 @@ from kdrop.recipe.loading import find_recipe
 from kdrop.training import scores
 from kdrop.training.folder import RunFolder
 from kdrop.training.progress import Reporter
-from kdrop.training.session import train_checked
+from kdrop.training.session import claim_hardware, train_checked
 
 
 def compare(
@@ -34,27 +33,24 @@ def compare(
     if seeds < 1:
         raise UsageError(f"`seeds` must be at least 1, not {seeds}")
     variants = expand(recipes, overrides)
-    backend.start(variants[0].recipe.strategy.backend)
-    with backend.quietly():
-        variants[0].recipe.strategy.connect()  # Before building a model starts the backend.
-    # Every model is checked now, not after hours of training the others.
-    models = (check_model(variant.recipe, variant.recipe.strategy.backend) for variant in variants)
-    from kdrop import units
-
-    if len({units.activation_of(model.layers[-1]) == "softmax" for model in models}) > 1:
-        raise UsageError("a classification and a regression have no score in common to compare")
+    first = variants[0].recipe
+    claim_hardware(first.strategy)  # Before building a model starts the backend in its own way.
+    _check_models(variants)
     default = (
         f"compare-{find_recipe(recipes[0]).stem}-{_digest([v.recipe.plain() for v in variants])}"
     )
     folder = RunFolder(Path("runs", default) if out is None else out)
     _claim(folder, variants)
     reporter, pretrained = Reporter(quiet), dict[str, Path]()
-    entries: list[dict[str, Any]] = [{"label": variant.label, "runs": []} for variant in variants]
+    entries: list[dict[str, Any]] = [
+        {"label": v.label, "other_data": not _same_data(v.recipe, first), "runs": []}
+        for v in variants
+    ]
     with folder.locked():
         folder.write_json(folder.variants, {"variants": [variant.label for variant in variants]})
         for offset in range(seeds):
             for variant, entry in zip(variants, entries, strict=True):
-                seed = variants[0].recipe.seed + offset
+                seed = first.seed + offset
                 reporter.say(f"\n{variant.label}, seed {seed}")
                 place = Path(_folder_name(variant.label), f"seed-{seed}")
                 recipe = _with_seed(variant.recipe, seed, pretrained, folder.path / place)
@@ -64,6 +60,22 @@ def compare(
         comparison = Comparison(folder.path)
         comparison.save()
     return comparison
+
+
+def _check_models(variants: Sequence[Variant]) -> None:
+    """Find a mistake now, not after hours of training the other variants."""
+    from kdrop import units
+
+    classifies = set()
+    for variant in variants:
+        model = check_model(variant.recipe, variant.recipe.strategy.backend)
+        classifies.add(units.activation_of(model.layers[-1]) == "softmax")
+    if len(classifies) > 1:
+        raise UsageError("a classification and a regression have no score in common to compare")
+
+
+def _same_data(one: Recipe, other: Recipe) -> bool:
+    return all(one.plain()[key] == other.plain()[key] for key in ("data", "split"))
 
 
 def _claim(folder: RunFolder, variants: Sequence[Variant]) -> None:

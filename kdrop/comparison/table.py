@@ -61,19 +61,9 @@ class Comparison:
     def cells(self) -> list[list[str]]:
         """The table in words, heading first, without its empty columns."""
         name = self.score.replace("_", " ").replace("rmse", "RMSE")
-        rows = [
-            [
-                "variant",
-                "seeds",
-                f"test {name}",
-                "sd",
-                "difference [95% interval]",
-                "validation",
-                "paper",
-                "note",
-            ]
-        ]
-        for line in self.lines:
+        statistic_names = [f"test {name}", "sd", "difference [95% interval]", "validation", "paper"]
+        rows = [["variant", "seeds", *statistic_names, "note"]]
+        for line, variant in zip(self.lines, self.variants, strict=True):
             difference = self._number(line.difference, "+")
             if line.low is not None:
                 difference += f" [{self._number(line.low, '+')}, {self._number(line.high, '+')}]"
@@ -83,14 +73,11 @@ class Comparison:
                 difference,
                 *map(self._number, (line.validation_mean, line.paper)),
             ]
-            rows.append(
-                [
-                    line.variant,
-                    str(line.seeds),
-                    *numbers,
-                    failed and f"never learned, left out: seed {failed}",
-                ]
-            )
+            notes = [
+                failed and f"never learned, left out: seed {failed}",
+                variant.get("other_data") and "its data or split is not the first row's",
+            ]
+            rows.append([line.variant, str(line.seeds), *numbers, "; ".join(filter(None, notes))])
         columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
         return [list(row) for row in zip(*columns, strict=True)]
 

@@ -1,5 +1,6 @@
-"""Deciding whether a recipe may go on with a saved run."""
+"""Deciding whether two recipes train the same thing: to resume a run, or to share one."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def check_same_recipe(folder: RunFolder, recipe: Recipe) -> None:
     if folder.result.exists() and not folder.checkpoint.exists():
         raise UsageError(f"cannot resume {folder.path}: it is finished, and its checkpoint is gone")
     saved = _as_trained(folder)
-    paths = {f"data.{key}" for r in (saved, recipe) for key, v in r.data if isinstance(v, Path)}
+    paths = {f"data.{key}" for key in _data_paths(saved) | _data_paths(recipe)}
     if changes := list(_changes("", saved.plain(), recipe.plain(), _FREE | paths)):
         raise UsageError(
             "\n  ".join([f"cannot resume {folder.path}, because the recipe has changed:", *changes])
@@ -47,6 +48,19 @@ def check_same_pretraining(source: RunFolder, recipe: Recipe, fingerprint: str) 
         raise UsageError("\n  ".join([f"{refusal} was pretrained differently:", *changes]))
     if source.read_json(source.manifest)["data_fingerprint"] != fingerprint:
         raise UsageError(f"{refusal} was pretrained on other data, or another split of it")
+
+
+def shared_by_workers(recipe: Recipe) -> str:
+    """All of a recipe but what may differ from machine to machine."""
+    plain = recipe.plain()
+    plain.update(strategy=None, baseline=None, paper=None)
+    plain["data"] |= dict.fromkeys(_data_paths(recipe))
+    plain["pretraining"] = plain["pretraining"] and plain["pretraining"] | {"reuse": None}
+    return json.dumps(plain)
+
+
+def _data_paths(recipe: Recipe) -> set[str]:
+    return {key for key, value in recipe.data if isinstance(value, Path)}
 
 
 def _as_trained(folder: RunFolder) -> Recipe:

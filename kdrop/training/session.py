@@ -18,8 +18,10 @@ from kdrop.training.checkpoint import Position
 from kdrop.training.folder import RunFolder
 from kdrop.training.progress import Reporter
 from kdrop.training.run import Run
+from kdrop.training.strategy import Strategy
 
 if TYPE_CHECKING:
+    from kdrop.training.engine import Engine
     from kdrop.training.journal import Journal
     from kdrop.training.stage import Stage
 
@@ -69,14 +71,19 @@ def train_checked(recipe: Recipe, out: RunFolder | str, *, resume: bool, quiet: 
             return session.run(out, began)
 
 
+def claim_hardware(strategy: Strategy) -> "Engine":
+    backend.start(strategy.backend)
+    with backend.quietly():
+        return strategy.connect()
+
+
 class _Session:
     """One call of `train`. The folder is touched only once every check has passed."""
 
     def __init__(self, recipe: Recipe, resume: bool, quiet: bool) -> None:
         self.recipe, self.resume = recipe, resume
         # The hardware is claimed first, before a data set can start TensorFlow in its own way.
-        with backend.quietly():
-            self.engine = recipe.strategy.connect()
+        self.engine = claim_hardware(recipe.strategy)
         self.reporter = Reporter(quiet or not self.engine.is_chief)
         self.data = load_data(recipe, recipe.training.resident_megabytes)
 
@@ -135,7 +142,7 @@ class _Session:
         at, epochs = journal.position, recipe.training.epochs
         if at.stage == len(stages) - 1 and (begun := at.epoch + (at.step > 0)) > epochs:
             raise UsageError(f"training.epochs is {epochs}, but the run has reached epoch {begun}")
-        plan = recipe.model_dump_json(include={"seed", "model", "training"}) + fingerprint
+        plan = resuming.shared_by_workers(recipe) + fingerprint
         views = self.engine.gather([zlib.crc32(plan.encode()) >> 1, at.stage, at.epoch, at.step])
         if (views[:, 0] != views[0, 0]).any():
             raise UsageError("the workers were given different recipes or different data")

@@ -84,6 +84,13 @@ def test_compare_reuses_pretraining_and_resumes(monkeypatch):
     )
 
 
+def test_a_variant_on_another_split_is_marked(small):
+    changes = ["training.epochs=1", "split.validation=10,20"]
+    heading, first, second = kdrop.compare(small, changes, seeds=1, quiet=True).cells()
+    assert heading[-1] == "note"
+    assert ["data or split" in row[-1] for row in (first, second)] == [False, True]
+
+
 def test_a_run_that_never_learned_is_no_ones_win(small):
     layers = "model.layers=[Dense: {units: 5}, Dense: {units: 3, activation: softmax}]"
     changes = [layers, "training.max_norm=null", "training.learning_rate=1e30,0.3"]

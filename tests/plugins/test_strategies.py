@@ -12,6 +12,7 @@ import kdrop
 from kdrop import testing
 from kdrop.errors import UsageError
 from kdrop.recipe import load_recipe
+from kdrop.training.resuming import shared_by_workers
 from tests.helpers import (
     assert_identical_runs,
     blobs,
@@ -121,6 +122,25 @@ def test_when_a_worker_dies_the_other_stops_and_the_run_resumes(strategy, victim
         for worker in start(out):
             finish(worker)
     assert_identical_runs("run", "unbroken")
+
+
+@pytest.mark.parametrize(
+    ("change", "same"),
+    [
+        ("data.path=elsewhere.npz", True),
+        ("pretraining.reuse=runs/other", True),
+        ("strategy.name=jax", True),
+        ("seed=1", False),
+        ("data.scaling=center", False),
+        ("training.epochs=5", False),
+        ("pretraining.rbms.0.epochs=3", False),
+        ("split.seed=1", False),
+    ],
+)
+def test_workers_may_differ_only_in_where_things_are(change, same):
+    recipe = write_scenarios(Path())["dbn"]
+    ours, theirs = (shared_by_workers(load_recipe(recipe, c)) for c in ([], [change]))
+    assert (ours == theirs) == same
 
 
 def test_keras_layers_that_cannot_promise_the_same_answer_are_named(small):
