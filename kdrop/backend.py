@@ -1,5 +1,6 @@
 """Starting Keras on a chosen backend, without the frameworks' start-up chatter."""
 
+import gc
 import importlib.util
 import logging
 import os
@@ -7,7 +8,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from kdrop.errors import UsageError, require_extra
@@ -23,14 +24,14 @@ _CHATTER = re.compile(
 
 
 # Keras and TensorFlow import these if they can, for features that the command line never uses.
-_UNUSED = ("jax", "matplotlib", "pandas", "scipy", "sklearn", "IPython")
-_hidden: tuple[str, ...] = ()
+_UNUSED = ("jax", "matplotlib", "pandas", "scipy", "scipy.signal", "sklearn", "IPython")
+_lean = False
 
 
 def prefer_lean_start() -> None:
-    """Save a second and 300 MB at `start`. Only for a process that is kdrop's alone."""
-    global _hidden
-    _hidden = _UNUSED
+    """Save two seconds and 300 MB. Only for a process that is kdrop's alone."""
+    global _lean
+    _lean = True
     ignore_retracing_of("")
 
 
@@ -56,8 +57,8 @@ def start(backend: str | None = None) -> None:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
         # Without this, XLA copies each weight matrix in every step of the loop.
         add_xla_flag("xla_cpu_copy_insertion_use_region_analysis", "true")
-        needed = ("jax", "scipy") if chosen != "tensorflow" else ()
-        with quietly(), _as_if_missing(set(_hidden) - {*needed, *sys.modules}):
+        needed = ("jax", "scipy", "scipy.signal") if chosen != "tensorflow" else ()
+        with quietly(), _lean_import(needed) if _lean else nullcontext():
             import keras
 
             if chosen == "tensorflow":
@@ -126,10 +127,15 @@ def without_importing_tensorflow() -> Iterator[None]:
 
 
 @contextmanager
-def _as_if_missing(modules: set[str]) -> Iterator[None]:
-    sys.modules.update(dict.fromkeys(modules))  # type: ignore[arg-type]
+def _lean_import(needed: tuple[str, ...]) -> Iterator[None]:
+    hidden = set(_UNUSED) - {*needed, *sys.modules}
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    # A framework's objects all live to the end, so the collector need not search them, even then.
+    gc.disable()
     try:
         yield
     finally:
-        for name in modules:
+        gc.freeze()
+        gc.enable()
+        for name in hidden:
             del sys.modules[name]
