@@ -145,16 +145,7 @@ class DBM(EnergyModel):
         return (input_shape[0], self.units[1])
 
     def get_config(self) -> dict[str, Any]:
-        names = (
-            "units",
-            "classes",
-            "mean_field_steps",
-            "chains",
-            "gibbs_steps",
-            "sparsity_cost",
-            "seed",
-        )
-        return keras.Layer.get_config(self) | {name: getattr(self, name) for name in names}
+        return self._config("units", "mean_field_steps", "chains", "gibbs_steps", "sparsity_cost")
 
     def _advance_chains(self) -> States:
         """Run the Gibbs sweeps. The last h1 is returned as its mean, which has less variance."""

@@ -41,6 +41,10 @@ class EnergyModel(keras.Model, ABC):
     def _compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool) -> Any:
         return self.compute_loss(x, y, y_pred, sample_weight)
 
+    def _config(self, *own: str) -> dict[str, Any]:
+        names = (*own, "classes", "seed")
+        return keras.Layer.get_config(self) | {name: getattr(self, name) for name in names}
+
     def _add_kernel(self, name: str, shape: tuple[int, int], stddev: float) -> keras.Variable:
         seed = (self._first_seed + len(self.weights)) % 2**31
         initializer = keras.initializers.RandomNormal(stddev=stddev, seed=seed)

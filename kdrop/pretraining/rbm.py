@@ -111,17 +111,7 @@ class RBM(EnergyModel):
         return (input_shape[0], self.units)
 
     def get_config(self) -> dict[str, Any]:
-        names = (
-            "units",
-            "visible",
-            "cd_steps",
-            "sample_visible",
-            "doubled",
-            "classes",
-            "stddev",
-            "seed",
-        )
-        return keras.Layer.get_config(self) | {name: getattr(self, name) for name in names}
+        return self._config("units", "visible", "cd_steps", "sample_visible", "doubled", "stddev")
 
     def _energy_and_hidden(self, visible: Tensor, one_hot: Tensor | None) -> tuple[Tensor, Tensor]:
         """E(v, h) at the hidden means, held constant; its gradient is the free energy's."""

@@ -87,11 +87,8 @@ def find(kind: str, name: str) -> type:
         except ValueError as error:
             raise ComponentError(((), str(error))) from error
     by_folded = {key.replace("_", "").lower(): cls for key, cls in classes.items()}
-    by_folded |= (
-        {"mse": keras.losses.MeanSquaredError, "mae": keras.losses.MeanAbsoluteError}
-        if kind == "loss"
-        else {}
-    )
+    if kind == "loss":
+        by_folded |= {"mse": keras.losses.MeanSquaredError, "mae": keras.losses.MeanAbsoluteError}
     folded = bare.replace("_", "").lower()
     # Layers and optimisers go by their exact names, which overrides and other keys refer to.
     if bare in classes or (folded in by_folded and kind not in ("layer", "optimizer")):

@@ -89,9 +89,8 @@ def starter_recipe(
     usage = (
         "#   kdrop train THIS_FILE      kdrop compare THIS_FILE shows whether dropout helps\n#\n"
     )
-    return title + usage + comments + tree.dump({"data": section}, flow=False) + _settings(
-        data
-    ), remarks
+    settings = tree.dump({"data": section}, flow=False) + _settings(data)
+    return title + usage + comments + settings, remarks
 
 
 def _data_options(options: Iterable[str]) -> dict[str, Any]:

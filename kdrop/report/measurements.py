@@ -1,5 +1,6 @@
 """What the report measures on a trained model."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from keras import ops
 from kdrop import averaging, constraints, units
 from kdrop.averaging.intervention import replacing_calls
 from kdrop.backend import Tensor
+from kdrop.layers import LocallyConnected2D, MeanField
 from kdrop.recipe.model import build
 from kdrop.training.run import Run
 from kdrop.training.scores import headline, score
@@ -23,25 +25,16 @@ _BATCH = 250
 def first_filters(model: keras.Model) -> np.ndarray | None:
     """The first layer's weights as pictures (unit, row, column, channel), if its input is one."""
     shape = model.input_shape[1:]
-    kernel = next(
-        (kernel.numpy() for layer in model.layers for kernel, _ in units.kernels(layer)), None
-    )
-    if kernel is None or len(shape) not in (2, 3) or (len(shape) == 3 and shape[2] not in (1, 3)):
+    first = next((layer for layer in model.layers if any(units.kernels(layer))), None)
+    if first is None or not (len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3))):
         return None
-    if (
-        kernel.ndim == 4
-        and not hasattr(model.layers[1], "patches")
-        and kernel.shape[2] == shape[-1]
-    ):
-        return np.moveaxis(kernel, -1, 0)
-    pixels = int(np.prod(shape))
-    unrolled = any(
-        hasattr(layer, "kernel_1") for layer in model.layers
-    )  # A DBM's pixels come first.
+    kernel, pixels = next(units.kernels(first))[0].numpy(), math.prod(shape)
+    if kernel.ndim == 4 and kernel.shape[2] == shape[-1]:
+        return None if isinstance(first, LocallyConnected2D) else np.moveaxis(kernel, -1, 0)
+    # In an unrolled DBM, the first layer hears from the pixels and then from the top layer.
+    unrolled = any(isinstance(layer, MeanField) for layer in model.layers)
     if kernel.ndim == 2 and (len(kernel) == pixels or unrolled):
-        return np.asarray(
-            kernel[:pixels].T.reshape(-1, *shape[:2], pixels // (shape[0] * shape[1]))
-        )
+        return kernel[:pixels].T.reshape(kernel.shape[1], *shape[:2], -1)
     return None
 
 

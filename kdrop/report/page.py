@@ -86,17 +86,15 @@ def _result_table(result: dict[str, Any]) -> Sequence[Sequence[str]]:
     splits = [name for name in ("validation", "test") if f"{name}_examples" in result]
     rows = [["", *splits]]
     for name in (key.removeprefix("test_") for key in result if key.startswith("test_")):
-        form = (
-            ".2%"
-            if name.endswith(("_rate", "_accuracy"))
-            else ",.6g"
-            if name != "examples"
-            else ","
-        )
-        rows.append(
-            [name.replace("_", " "), *(format(result[f"{s}_{name}"], form) for s in splits)]
-        )
+        cells = (_in_figures(name, result[f"{split}_{name}"]) for split in splits)
+        rows.append([name.replace("_", " "), *cells])
     if paper := result["paper"]:
         name = f"the paper's {paper['score'].replace('_', ' ')}, {paper['setting']}"
         rows.append([name, *[""] * (len(splits) - 1), f"{paper['value']:.2%}"])
     return rows
+
+
+def _in_figures(name: str, value: float) -> str:
+    if name.endswith(("_rate", "_accuracy")):
+        return f"{value:.2%}"
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"

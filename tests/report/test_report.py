@@ -2,8 +2,10 @@ import re
 import shutil
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
+from keras import layers
 
 import kdrop
 from kdrop.report import measurements
@@ -86,3 +88,17 @@ def test_the_measurements(small_run):
         small_run, small_run.model.layers[2], data["x_test"], data["y_test"]
     )
     assert errors[0] == small_run.result["test_error_rate"] < errors[-1]
+
+
+@pytest.mark.parametrize(
+    ("make_layers", "shape"),
+    [
+        (lambda: [layers.Flatten(), layers.Dense(7)], (7, 6, 6, 3)),
+        (lambda: [layers.Rescaling(2), layers.Conv2D(7, 3)], (7, 3, 3, 3)),
+        (lambda: [layers.Rescaling(2), kdrop.layers.LocallyConnected2D(7, 1)], None),
+        (lambda: [layers.MaxPooling2D(), layers.Flatten(), layers.Dense(7)], None),
+    ],
+)
+def test_filters_are_shown_only_where_they_are_pictures(make_layers, shape):
+    found = measurements.first_filters(keras.Sequential([keras.Input((6, 6, 3)), *make_layers()]))
+    assert getattr(found, "shape", None) == shape
