@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 # A CPU is quickest on what fits its cache, and an accelerator on few large batches.
-_ACTIVATIONS_A_BATCH = {"cpu": 2**20, "gpu": 2**24, "tpu": 2**24}
+_ACTIVATIONS_A_BATCH = {"cpu": 2**22, "gpu": 2**24, "tpu": 2**24}
 
 
 def most_rows(shapes: Iterable[Sequence[int | None]], device: str = "cpu") -> int:

@@ -23,19 +23,6 @@ def graph_of(model: keras.Layer) -> Any:
     return graph if isinstance(graph, keras.Function) else None
 
 
-def suits_xla_on_cpu(model: keras.Model) -> bool:
-    """On a CPU, XLA speeds dense nets up and slows convolutions down."""
-    return all(layer.supports_jit and "Conv" not in type(layer).__name__ for layer in walk(model))
-
-
-def predicts_rightly_under_xla_on_cpu(model: keras.Model) -> bool:
-    """TensorFlow 2.22's XLA fuses a chain of bfloat16 products into a kernel that returns garbage.
-
-    Training forms no such chain, since the backward pass needs each product's result.
-    """
-    return not any("float16" in layer.compute_dtype for layer in walk(model))
-
-
 def activation_of(layer: keras.Layer) -> str | None:
     if isinstance(layer, keras.layers.ReLU | keras.layers.Softmax):
         return type(layer).__name__.lower()

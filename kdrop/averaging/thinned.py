@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdrop import noise, sizing, units
+from kdrop import noise, sizing
 from kdrop.averaging.intervention import (
     Site,
     find_sites,
@@ -139,11 +139,7 @@ def recording(
 def _compiled(
     model: keras.Model, times: int, masks: Masks, watched: Any, rates: Any
 ) -> keras.Model:
-    thinned = _Thinned(model, times, masks, watched)
-    backend = keras.backend.backend()
-    suits = units.suits_xla_on_cpu(model) and units.predicts_rightly_under_xla_on_cpu(model)
-    thinned.jit_compile = backend == "jax" or (backend == "tensorflow" and suits)
-    return thinned
+    return _Thinned(model, times, masks, watched)
 
 
 class _Thinned(keras.Model):

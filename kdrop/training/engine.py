@@ -64,9 +64,11 @@ class Engine(ABC):
         """Whether this is how the backend reports that a device or a worker has failed."""
 
     def wants_xla(self, model: keras.Model) -> bool:
-        if self.devices[0] == "cpu":
-            return units.suits_xla_on_cpu(model)
-        return all(layer.supports_jit for layer in units.walk(model))
+        layers = units.walk(model)
+        # On a CPU, XLA speeds the training of dense nets up, and slows convolutions down.
+        if self.devices[0] == "cpu" and any("Conv" in type(layer).__name__ for layer in layers):
+            return False
+        return all(layer.supports_jit for layer in layers)
 
     def describe(self) -> str:
         count, workers = len(self.devices), self.placement.workers

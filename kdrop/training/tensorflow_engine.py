@@ -8,7 +8,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kdrop import units
 from kdrop.backend import Tensor, ignore_retracing_of
 from kdrop.data.batches import Chunk, Placement
 from kdrop.training.engine import Engine, PredictFunction, Tensors, TrainFunction
@@ -104,9 +103,8 @@ class TensorFlowEngine(Engine):
     def compile_prediction(
         self, model: keras.Model, predict: Callable[[Tensors, Tensors], Tensor], xla: bool
     ) -> PredictFunction:
-        safe = self.devices[0] != "cpu" or units.predicts_rightly_under_xla_on_cpu(model)
-
-        @tf.function(jit_compile=xla and safe, autograph=False)
+        # On a CPU, oneDNN is quicker at large batches, and XLA gets bfloat16 ones wrong.
+        @tf.function(jit_compile=xla and self.devices[0] != "cpu", autograph=False)
         def local(resident: Tensors, chunk: Tensors) -> Tensor:
             return predict(resident, {key: array[0] for key, array in chunk.items()})
 
