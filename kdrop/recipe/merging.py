@@ -54,7 +54,7 @@ def _assign(node: Node, name: str, path: list[str], new: Node) -> None:
             elif new.value is None:
                 del node.value[index]
             else:
-                node.value[index] = copy.deepcopy(new)
+                node.value[index] = merge(node.value[index], copy.deepcopy(new))
         return
     if isinstance(node.value, str) and node.value[:1].isupper():
         node.value = {node.value: Node({}, node.origin)}  # `Flatten` is short for `Flatten: {}`.

@@ -216,3 +216,10 @@ def test_paths_start_from_the_file_that_holds_them():
 def test_a_resolved_recipe_reads_back_the_same(name):
     plain = load_recipe(name).plain()
     assert load(tree.dump(plain)).plain() == plain
+
+
+def test_a_mapping_in_a_list_merges_and_a_layer_is_replaced():
+    changes = ["pretraining.rbms.1={epochs: 7}", "model.layers.4={Dense: {units: 500}}"]
+    recipe = load_recipe("mnist-dbm", changes)
+    assert (recipe.pretraining.rbms[1].epochs, recipe.pretraining.rbms[1].cd_steps) == (7, 3)
+    assert recipe.model.layers[4].arguments == {"units": 500}
