@@ -73,11 +73,17 @@ class Batches:
 
         def read(start: int) -> Chunk:
             chunk = self._plan(order, start)
-            # Padding repeats rows, and each is read once.
-            wanted, repeats = np.unique(chunk["rows"], return_inverse=True)
-            return chunk | {"inputs": self.split.inputs[wanted][repeats]}
+            return chunk | {"inputs": self._read(chunk["rows"])}
 
         return zip(starts, read_ahead(read, starts), strict=True)
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        """Padding repeats rows, which are read once and copied. The usual chunk needs no copy."""
+        inputs = self.split.inputs
+        wanted, repeats = np.unique(rows, return_inverse=True)
+        if len(wanted) < rows.size:
+            return inputs[wanted][repeats]
+        return inputs[rows.ravel()].reshape(*rows.shape, *inputs.shape[1:])
 
     def _plan(self, order: np.ndarray, start: int) -> Chunk:
         """A short batch is filled up with its own rows again, at a share of zero."""

@@ -78,7 +78,9 @@ class PictureFiles(Rows):
         self.shape, self.dtype = (len(files), size, size, 3), np.dtype("uint8")
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        return np.stack([*_decoders().map(self._read, indices)])
+        pictures = np.empty((len(indices), *self.shape[1:]), self.dtype)
+        list(_decoders().map(self._read_into, pictures, indices))
+        return pictures
 
     def subset(self, indices: np.ndarray) -> "PictureFiles":
         return PictureFiles([self.files[index] for index in indices], self.size)
@@ -95,8 +97,8 @@ class PictureFiles(Rows):
         sums = cached("pictures", map(Path, self.files), None, check_all)["sums"]
         return f"{self.size} {hashlib.sha256(sums.tobytes()).hexdigest()}"
 
-    def _read(self, index: int) -> np.ndarray:
-        return decode(_content(self.files[index]), self.size, self.files[index])
+    def _read_into(self, picture: np.ndarray, index: int) -> None:
+        picture[:] = decode(_content(self.files[index]), self.size, self.files[index])
 
 
 def read_class_folders(root: Path, size: int) -> Split:
