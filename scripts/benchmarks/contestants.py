@@ -1,7 +1,7 @@
 """The contestants of training.py. Each trains one net, and waits for its turn between epochs."""
 
-import functools
 import itertools
+import math
 import os
 import sys
 import time
@@ -13,6 +13,8 @@ import numpy as np
 
 Pause = Callable[[], None]
 
+_PEAK_SIDE = 1536
+
 
 @dataclass(frozen=True)
 class Net:
@@ -21,58 +23,55 @@ class Net:
     classes: int
     batch_size: int
     steps: int
-    contestants: list[str]
+    contestants: str
 
     def data(self) -> tuple[np.ndarray, np.ndarray]:
         rng, count = np.random.default_rng(0), self.batch_size * self.steps
         return rng.integers(0, 256, (count, *self.shape), "uint8"), np.arange(count) % self.classes
 
     def overrides(self) -> list[str]:
-        changes = ["training.evaluate_every=1000000", "training.checkpoint_seconds=1000000"]
-        changes += ["training.learning_rate=0.001"]
-        changes += [
+        changes = [
+            "training.learning_rate=0.001",
             f"training.batch_size={self.batch_size}",
             f"model.layers.-1.units={self.classes}",
         ]
         return changes + ["augmentation=null"] * (self.recipe == "imagenet")
 
+    def model(self, *overrides: str) -> Any:
+        from kdrop.data import Signature
+        from kdrop.recipe import load_recipe
+        from kdrop.recipe.model import build
 
-_DENSE = [
-    "kdrop",
-    "kdrop-jax",
-    "keras-tf",
-    "keras-tf-tuned",
-    "keras-jax",
-    "torch",
-    "torch-compiled",
-]
-_CONVOLUTIONAL = [
-    "kdrop",
-    "kdrop-bf16",
-    "keras-tf",
-    "keras-tf-bf16",
-    "keras-jax",
-    "torch",
-    "torch-bf16",
-]
+        recipe = load_recipe(self.recipe, [*self.overrides(), *overrides])
+        return build(recipe, Signature(self.shape, self.classes)).model
+
+
+_DENSE = (
+    "kdrop kdrop-train kdrop-jax keras-tf keras-tf-tuned keras-jax torch torch-compiled "
+    "library-tf library-jax peak"
+)
+_CONVOLUTIONAL = "kdrop kdrop-bf16 keras-tf keras-tf-bf16 keras-jax torch torch-bf16 peak peak-bf16"
 NETS = {
     "mnist-1200": Net("mnist-1200", (28, 28, 1), 10, 100, 600, _DENSE),
     "reuters": Net("reuters", (2000,), 50, 100, 100, _DENSE),
     "cifar10": Net("cifar10", (32, 32, 3), 10, 128, 10, _CONVOLUTIONAL),
-    "imagenet": Net("imagenet", (224, 224, 3), 5, 128, 1, ["kdrop", "keras-tf"]),
-    "rbm": Net("mnist-dbn", (784,), 10, 100, 600, ["kdrop", "scikit-learn"]),
+    "imagenet": Net("imagenet", (224, 224, 3), 5, 128, 1, "kdrop keras-tf peak"),
+    "rbm": Net("mnist-dbn", (784,), 10, 100, 600, "kdrop scikit-learn"),
 }
 
 
-def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str) -> None:
-    """All of `kdrop.train` but evaluation and checkpoints, which no peer has either."""
+def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str, whole: bool = False) -> None:
+    """`kdrop.train`. Only if `whole` does it also evaluate and save, which no peer does."""
     import kdrop
     from kdrop.training.progress import Reporter
 
     x, y = net.data()
     data = f"data-{os.getpid()}.npz"
-    np.savez(data, x=x, y=y, x_test=x[:2], y_test=y[:2])
+    tested = len(x) // 6 if whole else 2  # MNIST's proportion.
+    np.savez(data, x=x, y=y, x_test=x[:tested], y_test=y[:tested])
     changes = [f"data={{name: arrays, path: {data}, scaling: unit}}", f"training.epochs={epochs}"]
+    if not whole:
+        changes += ["training.evaluate_every=1000000", "training.checkpoint_seconds=1000000"]
     if net.recipe == "mnist-dbn":
         changes += [f"pretraining.rbms.0.epochs={epochs}"]
     Reporter.epoch = lambda self, row: pause()
@@ -87,12 +86,6 @@ def run_keras(
     import keras
 
     import kdrop
-    from kdrop.data import Signature
-    from kdrop.recipe import load_recipe
-    from kdrop.recipe.model import build
-
-    recipe = load_recipe(net.recipe, [*net.overrides(), *overrides])
-    bounded = recipe.training.max_norm is not None
 
     def stock(layer: Any) -> Any:
         config = layer.get_config()
@@ -103,26 +96,59 @@ def run_keras(
 
             settings = (layer.size // 2, 1.0, layer.alpha / layer.size, layer.beta)
             return keras.layers.Lambda(lambda x: tf.nn.lrn(x, *settings), dtype="float32")
-        if bounded and hasattr(layer, "kernel"):
+        if hasattr(layer, "kernel") and layer.kernel.constraint:
             config["kernel_constraint"] = keras.constraints.MaxNorm(
                 15**0.5, [*range(layer.kernel.ndim - 1)]
             )
         return type(layer).from_config(config)
 
-    model = keras.models.clone_model(
-        build(recipe, Signature(net.shape, net.classes)).model, clone_function=stock
-    )
+    model = keras.models.clone_model(net.model(*overrides), clone_function=stock)
     model.compile(keras.optimizers.SGD(0.001, 0.9), "sparse_categorical_crossentropy", **tuning)
+    _fit(model, net, epochs, pause)
+
+
+def run_library(net: Net, epochs: int, pause: Pause, backend: str) -> None:
+    """Stock `fit`, with kdrop's layers, optimiser and callbacks."""
+    os.environ["KERAS_BACKEND"] = backend
+    import kdrop
+
+    model = net.model("training.max_norm=null")
+    model.compile(kdrop.optimizers.SGD(0.001), "sparse_categorical_crossentropy")
+    bound = kdrop.callbacks.MaxNorm(squared_length=15, output_layer=True)
+    _fit(model, net, epochs, pause, bound, kdrop.callbacks.MomentumScheduler(lambda _: 0.9))
+
+
+def _fit(model: Any, net: Net, epochs: int, pause: Pause, *callbacks: Any) -> None:
+    import keras
+
     x, y = net.data()
     turn = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: pause())
     model.fit(
-        x / np.float32(255),
-        y,
-        batch_size=net.batch_size,
-        epochs=epochs,
-        callbacks=[turn],
-        verbose=0,
+        x / np.float32(255), y, net.batch_size, epochs, verbose=0, callbacks=[*callbacks, turn]
     )
+
+
+def run_peak(net: Net, epochs: int, pause: Pause, dtype: str = "float32") -> None:
+    """No training: as many multiplications as the net's epoch has, in large square products."""
+    from kdrop import backend
+
+    backend.start()
+    from keras import ops
+
+    forward = [
+        math.prod(layer.kernel.shape)
+        * (math.prod(layer.output.shape[1:-1]) if "Conv" in type(layer).__name__ else 1)
+        for layer in net.model().layers
+        if hasattr(layer, "kernel")
+    ]
+    # The backward pass is twice the forward one, except that the input needs no gradient.
+    multiplications = (3 * sum(forward) - forward[0]) * net.batch_size * net.steps
+    square = ops.ones((_PEAK_SIDE, _PEAK_SIDE), dtype)
+    for _ in range(epochs):
+        for _ in range(round(multiplications / _PEAK_SIDE**3)):
+            product = ops.matmul(square, square)
+        ops.convert_to_numpy(product[0, 0])
+        pause()
 
 
 def run_torch(
@@ -228,6 +254,7 @@ _BF16 = "training.precision=bfloat16"
 # For each: the module that it needs, and how it runs.
 CONTESTANTS = {
     "kdrop": ("tensorflow", run_kdrop),
+    "kdrop-train": ("tensorflow", _with(run_kdrop, whole=True)),
     "kdrop-bf16": ("tensorflow", _with(run_kdrop, _BF16)),
     "kdrop-jax": ("jax", _with(run_kdrop, "strategy.name=jax")),
     "keras-tf": ("tensorflow", _with(run_keras, "tensorflow")),
@@ -238,8 +265,12 @@ CONTESTANTS = {
     "keras-tf-bf16": ("tensorflow", _with(run_keras, "tensorflow", _BF16)),
     "keras-jax": ("jax", _with(run_keras, "jax")),
     "torch": ("torch", run_torch),
-    "torch-compiled": ("torch", functools.partial(run_torch, compiled=True)),
-    "torch-bf16": ("torch", functools.partial(run_torch, bf16=True)),
+    "torch-compiled": ("torch", _with(run_torch, compiled=True)),
+    "torch-bf16": ("torch", _with(run_torch, bf16=True)),
+    "library-tf": ("tensorflow", _with(run_library, "tensorflow")),
+    "library-jax": ("jax", _with(run_library, "jax")),
+    "peak": ("keras", run_peak),
+    "peak-bf16": ("keras", _with(run_peak, "bfloat16")),
     "scikit-learn": ("sklearn", run_scikit_learn),
 }
 

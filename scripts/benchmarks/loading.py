@@ -1,11 +1,12 @@
-"""Time and memory of loading generated data: python scripts/benchmarks/loading.py WHAT
+"""Time and memory of loading data: python scripts/benchmarks/loading.py WHAT
 
     table ROWS               a CSV of 8 numbers, 4 categories and a label
     reuters STORIES FOLDER   token files with RCV1's proportions; FOLDER has the topic hierarchy
     timit UTTERANCES         three seconds each; 3,700 make the full corpus's 1.1 million frames
     pictures FILES FOLDER    the ImageNet reader against Keras's, on copies of FOLDER's JPEGs
+    files NAME KEY=VALUE...  your own files, through the data set NAME with these options
 
-The files are written by another process, so the peak memory is that of loading alone.
+Generated files are written by another process, so the peak memory is that of loading alone.
 """
 
 import gzip
@@ -23,9 +24,10 @@ from typing import Any
 
 import numpy as np
 
-from kdrop.data import Splitting
+from kdrop.data import DataSource, Splitting
 from kdrop.data.batches import Batches, Placement
-from kdrop.data.preparation import prepare
+from kdrop.data.preparation import Prepared, prepare
+from kdrop.recipe import load_recipe
 from kdrop_plugins.datasets.imagenet import ImageNet
 from kdrop_plugins.datasets.reuters import Reuters
 from kdrop_plugins.datasets.table import Table
@@ -116,30 +118,43 @@ def time_decoding(fitted: Any) -> None:
     print(f"decoding: {300 / (time.perf_counter() - began):.0f} times real time")
 
 
-def main(what: str, size: str, *real: str) -> None:
+def time_loading(source: DataSource, resident_megabytes: float = 1024) -> Prepared:
+    for attempt in ("first load", "again, with any cache"):
+        began, data = time.perf_counter(), None
+        data = prepare(source, Splitting(), resident_megabytes)
+        seconds = time.perf_counter() - began
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        examples = sum(map(len, data.splits.values()))
+        print(f"{attempt}: {examples:,} examples in {seconds:.2f} s, peak {peak:.2f} GB")
+    return data
+
+
+def time_generated(folder: Path, what: str, size: str, *real: str) -> None:
+    write, source = {
+        "table": (write_table, Table(path=folder / "table.csv", label=-1)),
+        "reuters": (write_reuters, Reuters(path=folder)),
+        "timit": (write_timit, Timit(path=folder)),
+        "pictures": (write_pictures, ImageNet(path=folder)),
+    }[what]
+    folder.mkdir()
+    writer = multiprocessing.Process(target=write, args=(folder, int(size), *real))
+    writer.start()
+    writer.join()
+    data = time_loading(source, 0 if what == "pictures" else 1024)
+    if what == "pictures":
+        time_pictures(folder, data.splits["train"])
+    if what == "timit":
+        time_decoding(data.preprocessing.fitted)
+
+
+def main(what: str, first: str, *rest: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        (folder := Path(scratch, "data")).mkdir()
         os.environ["KDROP_CACHE"] = str(Path(scratch, "cache"))
-        write, source = {
-            "table": (write_table, Table(path=folder / "table.csv", label=-1)),
-            "reuters": (write_reuters, Reuters(path=folder)),
-            "timit": (write_timit, Timit(path=folder)),
-            "pictures": (write_pictures, ImageNet(path=folder)),
-        }[what]
-        writer = multiprocessing.Process(target=write, args=(folder, int(size), *real))
-        writer.start()
-        writer.join()
-        for attempt in ("first load", "from the cache")[: 1 + (what in ("reuters", "pictures"))]:
-            began, data = time.perf_counter(), None
-            data = prepare(source, Splitting(), 0 if what == "pictures" else 1024)
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-            examples = sum(map(len, data.splits.values()))
-            seconds = time.perf_counter() - began
-            print(f"{attempt}: {examples:,} examples in {seconds:.1f} s, peak {peak:.2f} GB")
-        if what == "pictures":
-            time_pictures(folder, data.splits["train"])
-        if what == "timit":
-            time_decoding(data.preprocessing.fitted)
+        if what == "files":
+            options = [f"data.name={first}", *(f"data.{option}" for option in rest)]
+            time_loading(load_recipe("quickstart", options).data)
+        else:
+            time_generated(Path(scratch, "data"), what, first, *rest)
 
 
 if __name__ == "__main__":

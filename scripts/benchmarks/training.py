@@ -19,11 +19,11 @@ from pathlib import Path
 
 from contestants import CONTESTANTS, NETS
 
-WARM_UP = 2
+WARM_UP = 1
 
 
 def race(net: str, names: list[str], rounds: int) -> dict[str, list[float]]:
-    """Each contestant's seconds for each epoch, after those that compile."""
+    """Each contestant's seconds for each epoch, after the one that compiles."""
     script = Path(__file__).with_name("contestants.py")
     seconds: dict[str, list[float]] = {name: [] for name in names}
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w+") as log:
@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--only", help=f"some of {','.join(CONTESTANTS)}")
     arguments = parser.parse_args()
     for net in arguments.nets or ["mnist-1200"]:
-        names = arguments.only.split(",") if arguments.only else NETS[net].contestants
+        names = arguments.only.split(",") if arguments.only else NETS[net].contestants.split()
         names = [name for name in names if importlib.util.find_spec(CONTESTANTS[name][0])]
         seconds = race(net, names, arguments.rounds)
         print(f"\n| {net} | Best ms a step | Median | Best, over {names[0]}'s |\n|---|---|---|---|")
