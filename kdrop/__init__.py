@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from kdrop.training.run import Run, load
     from kdrop.training.session import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Run",
     "averaging",

@@ -1,0 +1,78 @@
+# The rows of docs/results.md. Each is the recipe of its name, unless it gives a `recipe`.
+#   changes:  overrides that define the row
+#   short:    overrides that fit it into a CPU's day; `--full` leaves them out
+#   reuses:   the row whose pretraining it shares
+#   paper:    the paper's figure, where the recipe does not hold it
+mnist: {}
+mnist-hidden-only:
+  recipe: mnist
+  changes: [model.layers.1=null]
+  short:  # The paper's two schedules, 20 times as fast.
+    - &epochs training.epochs=150
+    - &decay training.learning_rate.factor=0.9608
+    - &ramp training.momentum.epochs=25
+  paper: 0.013
+mnist-baseline:
+  short: [*epochs, *decay, *ramp, training.learning_rate.initial=3]
+mnist-fast: {}
+mnist-1200: {}
+mnist-2000: {}
+mnist-deep: {}
+mnist-dbn:
+  short:
+    - training.epochs=150
+    - "training.learning_rate={LinearDecay: {initial: 10, epochs: 150}}"
+    - training.momentum.end=0.95
+    - training.momentum.epochs=20
+mnist-dbn-baseline:
+  reuses: mnist-dbn
+  short:
+    - training.epochs=30
+    - "training.learning_rate={LinearDecay: {initial: 3, epochs: 30}}"
+mnist-dbm:
+  short:
+    - &dbm-rbm1 pretraining.rbms.0.epochs=40
+    - &dbm-rbm2 "pretraining.rbms.1={epochs: 40, learning_rate: {ExponentialDecay: {initial: 0.05, factor: 0.94}}}"
+    - &dbm-joint "pretraining.dbm={epochs: 15, learning_rate: {ExponentialDecay: {initial: 0.001, factor: 0.9}}}"
+    - training.epochs=100
+    - "training.learning_rate={LinearDecay: {initial: 3, epochs: 100}}"
+    - training.momentum.end=0.95
+    - training.momentum.epochs=20
+mnist-dbm-baseline:
+  reuses: mnist-dbm
+  short:
+    - *dbm-rbm1
+    - *dbm-rbm2
+    - *dbm-joint
+    - training.epochs=30
+    - "training.learning_rate={LinearDecay: {initial: 1, epochs: 30}}"
+cifar10:
+  short:
+    - training.epochs=100
+    - training.precision=bfloat16
+    - "training.learning_rate={LinearDecay: {initial: 0.005, epochs: 100}}"
+cifar10-baseline:
+  short:
+    - training.epochs=100
+    - training.precision=bfloat16
+    - "training.learning_rate={LinearDecay: {initial: 0.003, epochs: 100}}"
+reuters:
+  short: [training.epochs=300]
+reuters-baseline:
+  short: [training.epochs=300]
+timit:
+  short:
+    - &timit-3 model.layers.hidden3=null
+    - &timit-4 model.layers.hidden4=null
+    - model.layers.5=null  # The two Dropout layers that followed them.
+    - model.layers.5=null
+    - &timit-1 model.layers.hidden1.units=512
+    - &timit-2 model.layers.hidden2.units=512
+    - &timit-rbm1 pretraining.rbms.0.epochs=20
+    - &timit-rbm2 pretraining.rbms.1.epochs=10
+    - training.epochs=40
+timit-baseline:
+  reuses: timit
+  short: [*timit-3, *timit-4, *timit-1, *timit-2, *timit-rbm1, *timit-rbm2, training.epochs=40]
+imagenet: {}
+imagenet-baseline: {}
