@@ -84,17 +84,9 @@ def check_strategy(name: str, options: Sequence[str] = ()) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         recipe, single, other = (Path(scratch, part) for part in ("small.yaml", "single", "other"))
         recipe.write_text(SMALL_RECIPE)
-        _run("-m", "kdrop", "train", str(recipe), "--out", str(single))
-        _run(
-            "-m",
-            "kdrop",
-            "train",
-            str(recipe),
-            f"strategy.name={name}",
-            *options,
-            "--out",
-            str(other),
-        )
+        train = ("-m", "kdrop", "train", str(recipe))
+        _run(*train, "--out", str(single))
+        _run(*train, f"strategy.name={name}", *options, "--out", str(other))
         check_same_run(single, other)
 
 

@@ -60,7 +60,12 @@ def shared_by_workers(recipe: Recipe) -> str:
 
 
 def _data_paths(recipe: Recipe) -> set[str]:
-    return {key for key, value in recipe.data if isinstance(value, Path)}
+    def is_path(value: Any) -> bool:
+        return (
+            any(map(is_path, value)) if isinstance(value, list | tuple) else isinstance(value, Path)
+        )
+
+    return {key for key, value in recipe.data if is_path(value)}
 
 
 def _as_trained(folder: RunFolder) -> Recipe:

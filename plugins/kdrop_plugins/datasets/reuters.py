@@ -61,11 +61,8 @@ class Reuters(DataSource):
         stories = Split(WordCounts(counts, words), arrays["labels"])
         order = np.random.default_rng(self.split_seed).permutation(len(stories))
         train, test = (stories.subset(np.sort(half)) for half in np.array_split(order, 2))
-        as_published = (int(arrays["stories"]), self.classes, self.words) == (
-            _STORIES_IN_RCV1,
-            50,
-            2000,
-        )
+        whole = arrays["stories"] == _STORIES_IN_RCV1
+        as_published = whole and (self.classes, self.words) == (50, 2000)
         return Dataset(
             train,
             test,

@@ -129,9 +129,8 @@ class Cells:
 
     def _encoded(self, name: str) -> tuple[pa.Array, np.ndarray]:
         encoded = self.sheet.columns[name].dictionary_encode("encode")
-        return pc.fill_null(
-            encoded.dictionary.cast(pa.large_string()), ""
-        ), encoded.indices.to_numpy()
+        values = pc.fill_null(encoded.dictionary.cast(pa.large_string()), "")
+        return values, encoded.indices.to_numpy()
 
     def _bare(self, name: str) -> tuple[pa.Array, np.ndarray]:
         """The different cells without their ornaments, and which of them each row has."""
@@ -174,9 +173,8 @@ class Cells:
             return decimal
         delimiter, habit = self.sheet.delimiter, self.habits.get("decimal")
         has_commas = _matches(values, ",").any()
-        if (
-            delimiter == ","
-        ):  # Such a file has decimal points, unless the training file's were commas.
+        if delimiter == ",":
+            # Such a file has decimal points, unless the training file's were commas.
             unsure = habit == "," and has_commas
             habit = None
         else:

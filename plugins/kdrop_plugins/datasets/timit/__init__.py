@@ -56,11 +56,9 @@ class Timit(DataSource):
     def fit(self, train: Split) -> dict[str, Any]:
         frames = train.inputs.frames
         mean = frames.mean(axis=0, dtype="float64")
-        variance = sum(np.square(block - mean).sum(axis=0) for block in blocks(frames)) / len(
-            frames
-        )
+        squares = sum(np.square(block - mean).sum(axis=0) for block in blocks(frames))
         decoder = Decoder.fit(train.targets, train.inputs.transcripts)
-        sd = np.sqrt(np.maximum(variance, 1e-12))
+        sd = np.sqrt(np.maximum(squares / len(frames), 1e-12))
         return {"mean": mean.tolist(), "sd": sd.tolist(), "decoder": decoder.to_plain()}
 
     def encode(self, inputs: Any, fitted: dict[str, Any]) -> Rows:

@@ -94,9 +94,8 @@ class Decoder:
 
         references = [phones.for_scoring(transcript) for transcript in transcripts]
         decoded = (phones.for_scoring(self.decode(utterance)) for utterance in posteriors)
-        return sum(map(Levenshtein.distance, decoded, references)) / max(
-            1, sum(map(len, references))
-        )
+        edits = sum(map(Levenshtein.distance, decoded, references))
+        return edits / max(1, sum(map(len, references)))
 
     def tuned(self, posteriors: Sequence[np.ndarray], transcripts: Sequence[Sequence[int]]) -> Self:
         """With the weights that do best on these, the dev set's, utterances."""
