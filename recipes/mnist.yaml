@@ -3,6 +3,7 @@
 #   kdrop train mnist                    fetches the digits through TensorFlow Datasets
 #   kdrop train mnist data.path=FOLDER   reads the four idx files
 #
+# This ends at about 130 errors, not the paper's 110; see docs/results.md. mnist-fast does better.
 # "Ours" marks a value that the paper does not give. Pixels are divided by 255 and biases start
 # at 0; both are ours too.
 seed: 0
