@@ -3,7 +3,7 @@
 #   kdrop train mnist-fast data.path=FOLDER
 #
 # As in the paper, the net knows nothing of which pixels are neighbours. Every setting is ours,
-# chosen on a validation split. Without bfloat16 in the CPU, training.precision=float32 is quicker.
+# chosen on a validation split. On a CPU without bfloat16, try training.precision=float32.
 extends: mnist
 model:
   layers:
