@@ -38,7 +38,7 @@ class Schedule(Options):
 
 @final
 class ExponentialDecay(Schedule):
-    """initial * factor^epoch: the learning rate of Hinton et al. (2012), appendix A.1.
+    """initial * factor^epoch, down to `floor`: the rate of Hinton et al. (2012), appendix A.1.
 
     >>> ExponentialDecay(initial=10, factor=0.5)(2)
     2.5
@@ -46,9 +46,25 @@ class ExponentialDecay(Schedule):
 
     initial: PositiveFloat
     factor: Factor
+    floor: NonNegativeFloat = 0.0
 
     def value(self, epoch: int) -> float:
-        return self.initial * self.factor**epoch
+        return max(self.initial * self.factor**epoch, self.floor)
+
+
+@final
+class InverseTimeDecay(Schedule):
+    """`initial`, then a half of it, a third and so on, for `every` epochs each.
+
+    >>> [InverseTimeDecay(initial=6, every=2)(epoch) for epoch in range(5)]
+    [6.0, 6.0, 3.0, 3.0, 2.0]
+    """
+
+    initial: PositiveFloat
+    every: PositiveInt = 1
+
+    def value(self, epoch: int) -> float:
+        return self.initial / (1 + epoch // self.every)
 
 
 @final

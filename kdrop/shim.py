@@ -1,13 +1,17 @@
 """The one place where the layers know their backend."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import keras
 from keras import ops
 
 from kdrop.backend import Tensor
+
+_row_weights: ContextVar[Tensor | None] = ContextVar("row_weights", default=None)
 
 
 def global_rows(batch_size: Any) -> Tensor:
@@ -19,6 +23,29 @@ def global_rows(batch_size: Any) -> Tensor:
         if tf.distribute.has_strategy() and (replica := tf.distribute.get_replica_context()):
             return rows + ops.cast(replica.replica_id_in_sync_group, "int32") * batch_size
     return rows
+
+
+@contextmanager
+def weighing_rows(weights: Tensor) -> Iterator[None]:
+    """Give `batch_mean` the weights of this replica's rows, which sum to 1 over all replicas."""
+    token = _row_weights.set(weights)
+    try:
+        yield
+    finally:
+        _row_weights.reset(token)
+
+
+def batch_mean(values: Tensor) -> Tensor:
+    """The mean over the rows of the global batch, without any padding."""
+    if (weights := _row_weights.get()) is None:
+        part = ops.mean(values, axis=0) / replicas()
+    else:
+        part = ops.sum(values * ops.reshape(weights, (-1, *[1] * (values.ndim - 1))), axis=0)
+    if replicas() == 1:
+        return part
+    import tensorflow as tf
+
+    return tf.distribute.get_replica_context().all_reduce("SUM", part)
 
 
 def replicas() -> int:

@@ -27,21 +27,21 @@ pretraining:
       weight_decay: 0.001
       stddev: 0.001
     - epochs: 200
-      # Ours: the code raises k by one every 20 epochs, at a rate of 0.05 / k. Here k is fixed.
-      cd_steps: 3
-      learning_rate: {ExponentialDecay: {initial: 0.05, factor: 0.9886}}
+      cd_grows_every: 20  # Code, as is this whole RBM: k rises from 1 to 10, at a rate of 0.05 / k.
+      learning_rate: {InverseTimeDecay: {initial: 0.05, every: 20}}
       momentum: *momentum
       weight_decay: 0.001
       stddev: 0.01
-  dbm:  # Code, but for the rate's floor and the sparsity's running average, which are left out.
+  dbm:  # Code, which lowers the rate by as much in an epoch, but a little at every update.
     epochs: 300
-    learning_rate: {ExponentialDecay: {initial: 0.001, factor: 0.991}}
+    learning_rate: {ExponentialDecay: {initial: 0.001, factor: 0.99104, floor: 0.0001}}
     momentum: *momentum
     weight_decay: 0.0002
     mean_field_steps: 10
     chains: 100
     gibbs_steps: 5
     sparsity_cost: 0.001
+    sparsity_damping: 0.9
 training:
   epochs: 1000
   batch_size: 100

@@ -26,6 +26,12 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def fraction(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise ValueError(f"`{name}` must be a number in [0, 1). Received: {name}={value!r}")
+    return float(value)
+
+
 def picture_shape(input_shape: Sequence[Any]) -> tuple[int, int, int]:
     if len(input_shape) != 4 or None in input_shape[1:]:
         raise ValueError(

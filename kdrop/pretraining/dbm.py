@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any, final
 
 import keras
+import numpy as np
 from keras import ops
 
 from kdrop import noise, shim
@@ -32,7 +33,8 @@ class DBM(EnergyModel):
         mean_field_steps: Fixed, so that every batch runs the same program.
         chains: The number of persistent chains.
         gibbs_steps: Their sweeps for each update.
-        sparsity_cost: How hard the biases pull the layers' activities toward 0.2 and 0.1.
+        sparsity_cost: How hard the layers' mean activities are pulled toward 0.2 and 0.1.
+        sparsity_damping: The share of those means that each batch takes over from the last.
         seed: Fixes the initial weights and the samples.
 
     >>> dbm = DBM((5, 3))
@@ -49,6 +51,7 @@ class DBM(EnergyModel):
         chains: int = 100,
         gibbs_steps: int = 5,
         sparsity_cost: float = 0.0,
+        sparsity_damping: float = 0.0,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -58,6 +61,7 @@ class DBM(EnergyModel):
         self.chains = arguments.count("chains", chains)
         self.gibbs_steps = arguments.count("gibbs_steps", gibbs_steps)
         self.sparsity_cost = sparsity_cost and arguments.positive("sparsity_cost", sparsity_cost)
+        self.sparsity_damping = arguments.fraction("sparsity_damping", sparsity_damping)
 
     def build(self, input_shape: Sequence[Any]) -> None:
         first, second = self.units
@@ -69,21 +73,16 @@ class DBM(EnergyModel):
             self.label_kernel = self._add_kernel("label_kernel", (self.classes, second), 0.01)
             self.label_bias = self._add_bias("label_bias", self.classes)
         # A sweep begins by drawing v and h2 afresh, so a chain keeps only h1 and its label.
-        self.chain_states = self.add_weight(
-            name="chain_states",
-            shape=(self.chains, first),
-            initializer="zeros",
-            trainable=False,
-            aggregation="none",  # Every replica runs the same chains.
-        )
-        self.chain_labels = self.add_weight(
-            name="chain_labels",
-            shape=(self.chains, max(self.classes, 1)),
-            initializer="zeros",
-            trainable=False,
-            aggregation="none",
-        )
+        coin_flips = np.random.default_rng(self._first_seed).integers(2, size=(self.chains, first))
+        self.chain_states = self._add_state("chain_states", coin_flips)
+        no_labels = np.zeros((self.chains, max(self.classes, 1)))
+        self.chain_labels = self._add_state("chain_labels", no_labels)
         self.noise_state = noise.add_state(self, self._first_seed)
+        if self.sparsity_damping:
+            self.activities = [
+                self._add_state("activity_1", np.full(first, _SPARSITY_TARGETS[0])),
+                self._add_state("activity_2", np.full(second, _SPARSITY_TARGETS[1])),
+            ]
 
     def start_from(self, bottom: RBM, top: RBM) -> None:
         """Take the weights of two RBMs, trained with `doubled="up"` and `doubled="down"`."""
@@ -130,40 +129,64 @@ class DBM(EnergyModel):
     def example_losses(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
         visible = self._sample(inputs, shim.global_rows(ops.shape(inputs)[0]))
         one_hot = self._one_hot(labels)
-        first, second = means = [*map(ops.stop_gradient, self.hidden_means(visible, one_hot))]
-        losses = self.energy(visible, first, second, one_hot) - ops.mean(
-            self.energy(*self._advance_chains())
-        )
+        first, second = map(ops.stop_gradient, self.hidden_means(visible, one_hot))
+        model_energy = ops.mean(self.energy(*self._advance_chains()))
+        losses = self.energy(visible, first, second, one_hot) - model_energy
         if self.sparsity_cost:
-            for mean, bias, target in zip(
-                means, (self.bias_1, self.bias_2), _SPARSITY_TARGETS, strict=True
-            ):
-                losses = losses + self.sparsity_cost * dot(mean - target, bias)
+            losses = losses + self.sparsity_cost * self._sparsity_penalty(visible, first, second)
         return losses
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, int]:
         return (input_shape[0], self.units[1])
 
     def get_config(self) -> dict[str, Any]:
-        return self._config("units", "mean_field_steps", "chains", "gibbs_steps", "sparsity_cost")
+        sampling = ("mean_field_steps", "chains", "gibbs_steps")
+        return self._config("units", *sampling, "sparsity_cost", "sparsity_damping")
+
+    def _add_state(self, name: str, initial: np.ndarray) -> keras.Variable:
+        return self.add_weight(
+            name=name,
+            shape=initial.shape,
+            initializer=lambda shape, dtype: ops.array(initial, dtype),
+            trainable=False,
+            aggregation="none",  # Every replica computes the same value.
+        )
+
+    def _sparsity_penalty(self, visible: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        """Each unit's input times its excess activity: the gradient lowers a busy unit's input."""
+        activities = [shim.batch_mean(first), shim.batch_mean(second)]
+        if damping := self.sparsity_damping:
+            for layer, average in enumerate(self.activities):
+                activities[layer] = (
+                    ops.multiply(average, damping) + (1 - damping) * activities[layer]
+                )
+                average.assign(activities[layer])
+        excess_1 = activities[0] - _SPARSITY_TARGETS[0]
+        excess_2 = activities[1] - _SPARSITY_TARGETS[1]
+        drive_1 = ops.matmul(visible, self.kernel_1) + downward(second, self.kernel_2)
+        drive_2 = ops.matmul(first, self.kernel_2)
+        return dot(ops.add(drive_1, self.bias_1), excess_1) + dot(
+            ops.add(drive_2, self.bias_2), excess_2
+        )
 
     def _advance_chains(self) -> States:
-        """Run the Gibbs sweeps. The last h1 is returned as its mean, which has less variance."""
+        """Run the Gibbs sweeps. h1 and h2 are returned as their means, which vary less."""
         rows = ops.arange(self.chains, dtype="int32")
         states = ops.convert_to_tensor(self.chain_states)
         one_hot = ops.convert_to_tensor(self.chain_labels) if self.classes else None
+        label_means = None
         for _ in range(self.gibbs_steps):
             visible = self._sample(self.visible_given(states), rows)
             second = self._sample(self.second_given(states, one_hot), rows)
             if self.classes:
                 logits = ops.add(downward(second, self.label_kernel), self.label_bias)
-                one_hot = self._sample_class(logits, rows)
+                one_hot, label_means = self._sample_class(logits, rows), ops.softmax(logits)
             first = ops.stop_gradient(self.first_given(visible, second))
             states = self._sample(first, rows)
         self.chain_states.assign(states)
         if self.classes:
             self.chain_labels.assign(one_hot)
-        return visible, first, second, one_hot
+        return visible, first, ops.stop_gradient(self.second_given(first, label_means)), one_hot
 
     def _top_bias(self, one_hot: Tensor | None) -> Tensor:
         if one_hot is None:

@@ -25,7 +25,7 @@ class RBM(EnergyModel):
         visible: `binary` for inputs in [0, 1]; `gaussian` for inputs of variance 1.
         cd_steps: k, the Gibbs steps between the data and the sample.
         sample_visible: Sample binary visible units, in the data too, instead of using their means.
-        doubled: `up` or `down` doubles that input, as the bottom and top RBMs of a DBM need.
+        doubled: `up` or `down` doubles that input, with its bias, as a DBM's two RBMs need.
         classes: Adds this many one-hot label units beside the visible ones.
         stddev: Of the initial weights.
         seed: Fixes the initial weights and the samples.
@@ -82,7 +82,7 @@ class RBM(EnergyModel):
     def visible_means(self, hidden: Tensor) -> Tensor:
         """E[v | h]."""
         scale = 2 if self.doubled == "down" else 1
-        drive = ops.add(scale * downward(hidden, self.kernel), self.visible_bias)
+        drive = scale * ops.add(downward(hidden, self.kernel), self.visible_bias)
         return drive if self.visible == "gaussian" else ops.sigmoid(drive)
 
     def free_energy(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:

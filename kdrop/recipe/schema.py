@@ -90,6 +90,7 @@ class PretrainingStage(Options):
 
 class RbmStage(PretrainingStage):
     cd_steps: Annotated[int, Field(ge=1, le=100)] = 1
+    cd_grows_every: PositiveInt | None = None
     stddev: PositiveFloat = 0.01
     visible_bias: Literal["zero", "data"] = "zero"
 
@@ -100,6 +101,7 @@ class DbmStage(PretrainingStage):
     chains: PositiveInt = 100
     gibbs_steps: Annotated[int, Field(ge=1, le=100)] = 5
     sparsity_cost: NonNegativeFloat = 0.0
+    sparsity_damping: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
 class Pretraining(Options):

@@ -13,6 +13,7 @@ _SCHEDULES: dict[str, type[Schedule]] = {
     schedule.__name__: schedule
     for schedule in (
         schedules.ExponentialDecay,
+        schedules.InverseTimeDecay,
         schedules.LinearDecay,
         schedules.MomentumRamp,
         schedules.StepDecay,

@@ -92,11 +92,13 @@ class Loop:
             self._splits(stage, ["train"])["train"], stage.batch_size, self.engine.placement
         )
         resident = self.engine.replicate(batches.resident())
-        train = self.engine.compile_training(stage, self.xla)
+        train, form = self.engine.compile_training(stage, self.xla), None
         self._steps_a_call = 1
         with self.reporter.stage(stage.name, stage.epochs, position.epoch):
             while position.epoch < stage.epochs and not self.stopped_early:
                 settings = stage.begin_epoch(position.epoch)
+                if stage.restructure and form != (form := stage.restructure(position.epoch)):
+                    train = self.engine.compile_training(stage, self.xla)
                 self._run_epoch(stage, batches, resident, train)
                 self._end_epoch(stage, settings)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import keras
 from keras import ops
 
+from kdrop import shim
 from kdrop.backend import Tensor
 from kdrop.data.preprocessing import Preprocessing
 from kdrop.schedules import Schedule
@@ -20,6 +21,9 @@ class Stage:
         begin: Sets the stage up from what the earlier ones learned.
         frozen: A fixed first part of the net, whose outputs are computed once and then stand in for
             the inputs.
+        restructure: Gives the step its form for an epoch, and returns a name for that form. A new
+            name means compiling again.
+        pools_rows: Whether the loss takes a mean over the global batch, for which replicas talk.
     """
 
     name: str
@@ -34,6 +38,8 @@ class Stage:
     borrowed: Sequence[keras.Variable] = ()
     begin: Callable[[], None] | None = None
     frozen: keras.Model | None = None
+    restructure: Callable[[int], object] | None = None
+    pools_rows: bool = False
 
     @property
     def variables(self) -> list[keras.Variable]:
@@ -77,7 +83,10 @@ class Stage:
         model = self.model
         variables = [*model.trainable_variables, *self.others]
         state = list(zip(variables, [*trainable, *others], strict=True))
-        with keras.StatelessScope(state, collect_losses=True) as scope:
+        with (
+            keras.StatelessScope(state, collect_losses=True) as scope,
+            shim.weighing_rows(batch["share"]),
+        ):
             targets = ops.take(resident["targets"], batch["rows"], axis=0)
             losses = self.example_losses(fetch_inputs(self.preprocessing, resident, batch), targets)
             penalty = sum(ops.cast(ops.sum(loss), "float32") for loss in model.losses)

@@ -60,13 +60,16 @@ class TensorFlowEngine(Engine):
     def compile_training(self, stage: Stage, xla: bool) -> TrainFunction:
         model, strategy = stage.model, self._strategy
 
-        # Gradients are summed across replicas outside XLA, which cannot hold those collectives.
-        @tf.function(jit_compile=xla and self._distributed, autograph=False)
         def gradients(trainable: list[Tensor], *arguments: Any) -> Any:
             with tf.GradientTape() as tape:
                 tape.watch(trainable)
                 loss, extras = stage.objective(trainable, *arguments)
             return tape.gradient(loss, trainable), extras
+
+        # Replicas can talk only outside a function of their own, so gradients are summed there.
+        if not (self._distributed and stage.pools_rows):
+            compiled = xla and self._distributed
+            gradients = tf.function(gradients, jit_compile=compiled, autograph=False)
 
         # Even where XLA would slow the net down, it updates the weights in fewer passes.
         @tf.function(jit_compile=True, autograph=False)

@@ -15,7 +15,7 @@ from kdrop.optimizers import SGD
 from kdrop.pretraining import DBM, RBM
 from kdrop.pretraining.energy_model import EnergyModel
 from kdrop.recipe.pretraining import Pretrainable
-from kdrop.recipe.schema import Pretraining, PretrainingStage, Recipe
+from kdrop.recipe.schema import Pretraining, PretrainingStage, RbmStage, Recipe
 from kdrop.recipe.seeding import seeded
 from kdrop.training.stage import Stage
 
@@ -54,7 +54,7 @@ def pretraining_stages(
             _hand_over, target, [(r.kernel, r.hidden_bias) for r in rbms]
         )
     options = settings.dbm.model_dump(
-        include={"mean_field_steps", "chains", "gibbs_steps", "sparsity_cost"}
+        include={"mean_field_steps", "chains", "gibbs_steps", "sparsity_cost", "sparsity_damping"}
     )
     with seeded(recipe.seed, "dbm"):
         dbm = DBM([rbm.units for rbm in rbms], classes=classes, name="dbm", **options)
@@ -78,7 +78,13 @@ def _stage(
     def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
         return model.example_losses(_features(below, inputs), targets)
 
+    def restructure(epoch: int) -> int:
+        assert isinstance(settings, RbmStage) and settings.cd_grows_every
+        model.cd_steps = settings.cd_steps + epoch // settings.cd_grows_every
+        return model.cd_steps
+
     return Stage(
+        restructure=restructure if getattr(settings, "cd_grows_every", None) else None,
         name=model.name,
         model=model,
         optimizer=optimizer,
@@ -90,6 +96,7 @@ def _stage(
         momentum=settings.momentum,
         borrowed=[variable for rbm in below for variable in (rbm.kernel, rbm.hidden_bias)],
         begin=begin,
+        pools_rows=isinstance(model, DBM),
     )
 
 

@@ -5,7 +5,7 @@ import itertools
 import keras
 import numpy as np
 import pytest
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 import kdrop
 from kdrop.pretraining import DBM, DBN, RBM
@@ -136,3 +136,43 @@ def test_save_and_load(make):
     expected = numpy(model(DATA))
     model.save("model.keras")
     np.testing.assert_array_equal(numpy(keras.saving.load_model("model.keras")(DATA)), expected)
+
+
+def test_doubling_takes_in_the_bias():
+    up, down = (randomized(RBM(3, doubled=way)) for way in ("up", "down"))
+    kernel, a, b = (weight.numpy() for weight in up.trainable_weights)
+    np.testing.assert_allclose(numpy(up(DATA)), expit(2 * (DATA @ kernel + b)), atol=1e-6)
+    expected = expit(2 * (states(3) @ kernel.T + a))
+    np.testing.assert_allclose(numpy(down.visible_means(states(3))), expected, atol=1e-6)
+
+
+def one_dbm_update(**options):
+    dbm = randomized(DBM((3, 2), seed=0, **options))
+    means = [*map(numpy, dbm.hidden_means(DATA))]
+    dbm.compile(kdrop.optimizers.SGD(1.0))
+    dbm.train_on_batch(DATA)
+    return dbm, means
+
+
+def test_sparsity_pulls_weights_and_biases_by_the_running_average():
+    plain, _ = one_dbm_update()
+    sparse, (h1, h2) = one_dbm_update(sparsity_cost=2, sparsity_damping=0.9)
+    excess_1, excess_2 = 0.1 * (h1.mean(axis=0) - 0.2), 0.1 * (h2.mean(axis=0) - 0.1)
+    pulls = {
+        "kernel_1": np.outer(DATA.mean(axis=0), excess_1),
+        "kernel_2": np.outer(h1.mean(axis=0), excess_2) + np.outer(excess_1, h2.mean(axis=0)),
+        "visible_bias": 0,
+        "bias_1": excess_1,
+        "bias_2": excess_2,
+    }
+    for name, pull in pulls.items():
+        difference = getattr(plain, name).numpy() - getattr(sparse, name).numpy()
+        np.testing.assert_allclose(difference, 2 * pull, atol=1e-5, err_msg=name)
+    np.testing.assert_allclose(sparse.activities[0].numpy(), 0.2 + excess_1, atol=1e-6)
+
+
+def test_the_chains_start_at_random_and_give_the_top_layers_probabilities():
+    dbm = randomized(DBM((3, 2), seed=0))
+    assert 0.35 < dbm.chain_states.numpy().mean() < 0.65
+    _, first, second, _ = dbm._advance_chains()
+    np.testing.assert_allclose(numpy(second), numpy(dbm.second_given(first)))

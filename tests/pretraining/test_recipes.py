@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import kdrop
 from kdrop.data.preparation import prepare
 from kdrop.errors import UsageError
 from kdrop.recipe import load_recipe
+from kdrop.training.checkpoint import Checkpoint
 from kdrop.training.stages import build_stages
 from tests.helpers import assert_identical_runs, blobs, numpy
 from tests.training.scenarios import write_scenarios
@@ -84,3 +86,22 @@ def test_reusing_a_pretraining_equals_repeating_it(recipes):
 def test_a_model_that_cannot_be_pretrained(recipes, name, change, message):
     with pytest.raises(UsageError, match=message):
         kdrop.train(recipes[name], [change])
+
+
+def test_cd_steps_grow_in_the_compiled_step(recipes):
+    """Each Gibbs step draws once, and an epoch has 12 updates."""
+    run = kdrop.train(recipes["dbn"], ["pretraining.rbms.0.epochs=3"], quiet=True)
+    noise_state = Checkpoint.read(run.path / "checkpoint.npz").values[3]
+    assert noise_state[1] == 12 * (1 + 2 + 3)
+
+
+def test_the_dbm_recipe_has_the_authors_rates():
+    settings = load_recipe("mnist-dbm").pretraining
+    top, joint = settings.rbms[1], settings.dbm
+    for epoch in range(200):
+        k = math.ceil((epoch + 1) / 20)
+        assert top.cd_steps + epoch // top.cd_grows_every == k
+        assert top.learning_rate(epoch) == 0.05 / k
+    for epoch in range(300):
+        by_update = max(0.001 / 1.000015 ** (600 * epoch), 0.0001)
+        assert joint.learning_rate(epoch) == pytest.approx(by_update, rel=1e-3)

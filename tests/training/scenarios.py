@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.helpers import SMALL, blobs
 
-_RBMS = "rbms: [{epochs: 2, batch_size: 21, learning_rate: 0.1, momentum: 0.5, visible_bias: data}]"
+_RBMS = "rbms: [{epochs: 2, batch_size: 21, learning_rate: 0.1, momentum: 0.5, visible_bias: data, cd_grows_every: 1}]"
 _OUT = "Dropout: {rate: 0.5}, Dense: {units: 3, activation: softmax}"
 
 SCENARIOS = {
@@ -20,7 +20,7 @@ SCENARIOS = {
     "dbn": f"pretraining: {{{_RBMS}}}",
     "dbm": (
         f"pretraining: {{{_RBMS}, dbm: {{epochs: 2, batch_size: 21, learning_rate: 0.05, chains: 7, "
-        "gibbs_steps: 1, mean_field_steps: 2, sparsity_cost: 0.1}}\n"
+        "gibbs_steps: 1, mean_field_steps: 2, sparsity_cost: 0.1, sparsity_damping: 0.9}}\n"
         "model: {layers: [MeanField: {units: [5, 4], steps: 2, name: top}, Concatenate: {inputs: [input, top]}, "
         f"Dense: {{units: 5, activation: sigmoid}}, Dense: {{units: 4, activation: sigmoid}}, {_OUT}]}}"
     ),
