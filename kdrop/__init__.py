@@ -11,11 +11,11 @@ import wrapt
 
 if TYPE_CHECKING:
     from kdrop import averaging, callbacks, constraints, layers, optimizers, pretraining, schedules
-    from kdrop.comparison.running import compare
-    from kdrop.export.inverted import to_inverted
+    from kdrop.experiments._compare import compare
+    from kdrop.export._inverted import to_inverted
     from kdrop.report import write_report
-    from kdrop.training.run import Run, load
-    from kdrop.training.session import train
+    from kdrop.runs._run import Run, load
+    from kdrop.runs._train import train
 
 __version__ = "0.2.0"
 __all__ = [
@@ -35,11 +35,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Run": "training.run",
-    "compare": "comparison.running",
-    "load": "training.run",
-    "to_inverted": "export.inverted",
-    "train": "training.session",
+    "Run": "runs._run",
+    "compare": "experiments._compare",
+    "load": "runs._run",
+    "to_inverted": "export._inverted",
+    "train": "runs._train",
     "write_report": "report",
 }
 

@@ -5,7 +5,8 @@ from typing import Any, final
 
 import keras
 
-from kdrop import constraints, units
+from kdrop import constraints
+from kdrop._keras import graph as units
 from kdrop.optimizers import SGD
 
 Logs = dict[str, Any] | None

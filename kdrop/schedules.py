@@ -9,7 +9,7 @@ from typing import Annotated, final
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from kdrop.options import Options
+from kdrop._base.options import Options
 
 Momentum = Annotated[float, Field(ge=0, lt=1)]
 Factor = Annotated[float, Field(gt=0, le=1)]

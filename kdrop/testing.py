@@ -15,9 +15,9 @@ import numpy as np
 
 from kdrop import backend, plugins
 from kdrop.data import DataSource, Splitting, rows
-from kdrop.data.preparation import prepare
-from kdrop.recipe import tree
-from kdrop.training.checkpoint import Checkpoint
+from kdrop.data._preparation import prepare
+from kdrop.recipe import _tree as tree
+from kdrop.runs._checkpoint import Checkpoint
 
 # About 50 steps with dropout, max-norm, both schedules and a short last batch.
 SMALL_RECIPE = """\

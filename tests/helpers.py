@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from kdrop.cli import main
-from kdrop.training.checkpoint import Checkpoint
+from kdrop.runs._checkpoint import Checkpoint
 
 ROOT = Path(__file__).parents[1]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kdrop.recipe.schema import Recipe, Training
+from kdrop.recipe._schema import Recipe, Training
 from scripts.cli_reference import reference
 from tests.helpers import ROOT, kdrop_command
 

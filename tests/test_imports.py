@@ -33,7 +33,7 @@ def test_built_in_plugins_import_lightly(kind):
         "kdrop, keras",
         "keras, kdrop",
         "kdrop.constraints",
-        "kdrop.noise",
+        "kdrop._keras.graph",
         "kdrop.layers",
         "kdrop.pretraining",
     ],

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import kdrop
-from kdrop.training.folder import FORMAT_VERSION
+from kdrop.runs._folder import FORMAT_VERSION
 from tests.helpers import ROOT
 
 

@@ -1,16 +1,16 @@
 """Dropout as model averaging: the thinned nets, sampled or enumerated, and their means."""
 
-from kdrop.averaging.enumeration import Ensemble, enumerate_masks
-from kdrop.averaging.layerwise import LayerAverages, layer_averages
-from kdrop.averaging.means import (
+from kdrop.averaging._enumeration import Ensemble, enumerate_masks
+from kdrop.averaging._layerwise import LayerAverages, layer_averages
+from kdrop.averaging._means import (
     arithmetic_mean,
     geometric_mean,
     mutual_information,
     normalizer,
     predictive_entropy,
 )
-from kdrop.averaging.penalties import linear_penalty, logistic_penalty
-from kdrop.averaging.sampling import Uncertainty, monte_carlo, uncertainty
+from kdrop.averaging._penalties import linear_penalty, logistic_penalty
+from kdrop.averaging._sampling import Uncertainty, monte_carlo, uncertainty
 
 __all__ = [
     "Ensemble",

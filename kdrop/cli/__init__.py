@@ -9,16 +9,16 @@ import click
 
 import kdrop
 from kdrop import backend
-from kdrop.cli.compare import compare
-from kdrop.cli.evaluate import evaluate
-from kdrop.cli.export import export
-from kdrop.cli.init import init
-from kdrop.cli.plugins import plugins
-from kdrop.cli.predict import predict
-from kdrop.cli.recipes import recipes
-from kdrop.cli.report import report
-from kdrop.cli.show import show
-from kdrop.cli.train import train
+from kdrop.cli._compare import compare
+from kdrop.cli._evaluate import evaluate
+from kdrop.cli._export import export
+from kdrop.cli._init import init
+from kdrop.cli._plugins import plugins
+from kdrop.cli._predict import predict
+from kdrop.cli._recipes import recipes
+from kdrop.cli._report import report
+from kdrop.cli._show import show
+from kdrop.cli._train import train
 from kdrop.errors import DataWarning, Interrupted, RunError, UsageError, WorkerLost
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kdrop.data.dataset import Split
+from kdrop.data._dataset import Split
 from kdrop.data.rows import MappedRows, check_finite
 from kdrop.errors import DataError, suggest
 

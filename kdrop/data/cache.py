@@ -12,7 +12,7 @@ import numpy as np
 import platformdirs
 
 import kdrop
-from kdrop.files import write_atomically
+from kdrop._base.files import write_atomically
 
 Arrays = dict[str, np.ndarray]
 

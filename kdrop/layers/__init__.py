@@ -3,13 +3,13 @@
 # First, because this runs the hook in `kdrop`, which must find no layer half imported.
 import keras  # noqa: F401
 
-from kdrop.layers.dropout import Dropout
-from kdrop.layers.gaussian_dropout import GaussianDropout
-from kdrop.layers.gaussian_subsampling import GaussianSubsampling2D
-from kdrop.layers.local_response_normalization import LocalResponseNormalization
-from kdrop.layers.locally_connected import LocallyConnected2D
-from kdrop.layers.mean_field import MeanField
-from kdrop.layers.random_group_conv import RandomGroupConv2D
+from kdrop.layers._dropout import Dropout
+from kdrop.layers._gaussian_dropout import GaussianDropout
+from kdrop.layers._gaussian_subsampling import GaussianSubsampling2D
+from kdrop.layers._local_response_normalization import LocalResponseNormalization
+from kdrop.layers._locally_connected import LocallyConnected2D
+from kdrop.layers._mean_field import MeanField
+from kdrop.layers._random_group_conv import RandomGroupConv2D
 
 __all__ = [
     "Dropout",

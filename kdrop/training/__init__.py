@@ -1,5 +1,5 @@
 """The loop, its engines, checkpoints and the run folder."""
 
-from kdrop.training.strategy import Strategy
+from kdrop.plugins import Strategy
 
 __all__ = ["Strategy"]

@@ -12,9 +12,9 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from kdrop.backend import Tensor
-from kdrop.data.batches import Chunk, Placement
-from kdrop.training.engine import Engine, PredictFunction, Tensors, TrainFunction
-from kdrop.training.stage import Stage
+from kdrop.data._batches import Chunk, Placement
+from kdrop.training._engine import Engine, PredictFunction, Tensors, TrainFunction
+from kdrop.training._stage import Stage
 
 
 @final

@@ -9,9 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from kdrop.backend import Tensor, ignore_retracing_of
-from kdrop.data.batches import Chunk, Placement
-from kdrop.training.engine import Engine, PredictFunction, Tensors, TrainFunction
-from kdrop.training.stage import Stage
+from kdrop.data._batches import Chunk, Placement
+from kdrop.training._engine import Engine, PredictFunction, Tensors, TrainFunction
+from kdrop.training._stage import Stage
 
 ignore_retracing_of("TensorFlowEngine")
 

@@ -38,9 +38,9 @@ class Net:
         return changes + ["augmentation=null"] * (self.recipe == "imagenet")
 
     def model(self, *overrides: str) -> Any:
+        from kdrop.building._model import build
         from kdrop.data import Signature
         from kdrop.recipe import load_recipe
-        from kdrop.recipe.model import build
 
         recipe = load_recipe(self.recipe, [*self.overrides(), *overrides])
         return build(recipe, Signature(self.shape, self.classes)).model
@@ -63,7 +63,7 @@ NETS = {
 def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str, whole: bool = False) -> None:
     """`kdrop.train`. Only if `whole` does it also evaluate and save, which no peer does."""
     import kdrop
-    from kdrop.training.progress import Reporter
+    from kdrop.runs._progress import Reporter
 
     x, y = net.data()
     data = f"data-{os.getpid()}.npz"

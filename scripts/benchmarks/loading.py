@@ -25,8 +25,8 @@ from typing import Any
 import numpy as np
 
 from kdrop.data import DataSource, Splitting
-from kdrop.data.batches import Batches, Placement
-from kdrop.data.preparation import Prepared, prepare
+from kdrop.data._batches import Batches, Placement
+from kdrop.data._preparation import Prepared, prepare
 from kdrop.recipe import load_recipe
 from kdrop_plugins.datasets.imagenet import ImageNet
 from kdrop_plugins.datasets.reuters import Reuters

@@ -12,9 +12,9 @@ from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 
 import kdrop
-from kdrop.data.preparation import prepare
+from kdrop.data._preparation import prepare
 from kdrop.recipe import load_recipe
-from kdrop.recipe.starter import starter_recipe
+from kdrop.recipe._starter import starter_recipe
 
 SEEDS = range(3)
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdrop.data import Split
-from kdrop.data.batches import Batches, Placement
+from kdrop.data._batches import Batches, Placement
 from kdrop.data.rows import MappedRows
 from kdrop.errors import DataError
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdrop.data import Dataset, DataSource, Split, Splitting
-from kdrop.data.augmentation import Augmentation
+from kdrop.data._augmentation import Augmentation
+from kdrop.data._preparation import prepare
+from kdrop.data._preprocessing import Preprocessing
 from kdrop.data.cache import cached
-from kdrop.data.preparation import prepare
-from kdrop.data.preprocessing import Preprocessing
 from kdrop.errors import DataError
 from tests.helpers import numpy
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 
 import kdrop
-from kdrop.export import formats
+from kdrop.export import _formats as formats
 from tests.helpers import blobs, finish, kdrop_command, start_python
 from tests.training.scenarios import write_scenarios
 

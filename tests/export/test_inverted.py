@@ -4,7 +4,7 @@ import pytest
 from keras import layers
 
 import kdrop
-from kdrop import units
+from kdrop._keras import graph as units
 from kdrop.layers import Dropout, GaussianDropout
 from tests.helpers import numpy
 

@@ -9,7 +9,7 @@ import pytest
 
 from kdrop import testing
 from kdrop.data import Splitting
-from kdrop.data.preparation import prepare
+from kdrop.data._preparation import prepare
 from kdrop.errors import DataError
 from kdrop_plugins.datasets import reuters
 from kdrop_plugins.datasets.arrays import Arrays

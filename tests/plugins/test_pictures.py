@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 from kdrop import testing
 from kdrop.data import Splitting
-from kdrop.data.preparation import prepare
+from kdrop.data._preparation import prepare
 from kdrop.errors import DataError
 from kdrop_plugins.datasets.imagenet import ImageNet
 from kdrop_plugins.datasets.images import Images

@@ -12,7 +12,7 @@ import kdrop
 from kdrop import testing
 from kdrop.errors import UsageError
 from kdrop.recipe import load_recipe
-from kdrop.training.resuming import shared_by_workers
+from kdrop.runs._resuming import shared_by_workers
 from tests.helpers import (
     assert_identical_runs,
     blobs,

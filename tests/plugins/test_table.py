@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kdrop import testing
 from kdrop.data import Splitting
-from kdrop.data.preparation import prepare
+from kdrop.data._preparation import prepare
 from kdrop.errors import DataError, DataWarning
 from kdrop_plugins.datasets.table import Table
 from kdrop_plugins.datasets.table.cells import Cells

@@ -8,7 +8,7 @@ import tensorflow_datasets as tfds
 import kdrop
 from kdrop import testing
 from kdrop.data import Splitting
-from kdrop.data.preparation import prepare
+from kdrop.data._preparation import prepare
 from kdrop.errors import DataError, RecipeError
 from kdrop_plugins.datasets import tfds as plugin
 from kdrop_plugins.datasets.imagenet import ImageNet

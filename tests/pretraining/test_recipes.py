@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import kdrop
-from kdrop.data.preparation import prepare
+from kdrop.building._stages import build_stages
+from kdrop.data._preparation import prepare
 from kdrop.errors import UsageError
 from kdrop.recipe import load_recipe
-from kdrop.training.checkpoint import Checkpoint
-from kdrop.training.stages import build_stages
+from kdrop.runs._checkpoint import Checkpoint
 from tests.helpers import assert_identical_runs, blobs, numpy
 from tests.training.scenarios import write_scenarios
 
@@ -34,7 +34,7 @@ def handed_over(file, *overrides):
 
 def through(model, count):
     """The mean network's activities at its `count`-th Dense layer."""
-    return [*kdrop.averaging.layerwise.activities(model, X).values()][count - 1]
+    return [*kdrop.averaging._layerwise.activities(model, X).values()][count - 1]
 
 
 def test_the_mean_network_starts_as_the_dbn(recipes):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import kdrop
+from kdrop.building._inspection import check_model
 from kdrop.recipe import bundled_recipes, load_recipe
-from kdrop.recipe.description import check_model
 from tests.helpers import csv_rows, kdrop_command
 
 PARAMETERS = {

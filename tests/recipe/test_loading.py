@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdrop.errors import RecipeError
-from kdrop.recipe import bundled_recipes, load_recipe, tree
+from kdrop.recipe import _tree as tree
+from kdrop.recipe import bundled_recipes, load_recipe
 from kdrop.schedules import ExponentialDecay, LinearDecay
 
 ORIGIN = tree.Origin("text", Path())
@@ -221,5 +222,5 @@ def test_a_resolved_recipe_reads_back_the_same(name):
 def test_a_mapping_in_a_list_merges_and_a_layer_is_replaced():
     changes = ["pretraining.rbms.1={epochs: 7}", "model.layers.4={Dense: {units: 500}}"]
     recipe = load_recipe("mnist-dbm", changes)
-    assert (recipe.pretraining.rbms[1].epochs, recipe.pretraining.rbms[1].cd_steps) == (7, 3)
+    assert (recipe.pretraining.rbms[1].epochs, recipe.pretraining.rbms[1].cd_grows_every) == (7, 20)
     assert recipe.model.layers[4].arguments == {"units": 500}

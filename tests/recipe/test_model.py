@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 import kdrop
+from kdrop.building._model import build
 from kdrop.data import Signature
 from kdrop.errors import RecipeError
 from kdrop.recipe import load_recipe
-from kdrop.recipe.model import build
 
 SOFTMAX = "Dense: {units: 3, activation: softmax}"
 

@@ -8,7 +8,7 @@ import pytest
 from keras import layers
 
 import kdrop
-from kdrop.report import measurements
+from kdrop.report import _measurements as measurements
 from tests.helpers import blobs, kdrop_command
 from tests.training.scenarios import write_scenarios
 

@@ -8,8 +8,9 @@ import pytest
 
 import kdrop
 from kdrop.errors import RunError, UsageError
-from kdrop.training import journal, loop
-from kdrop.training.checkpoint import Checkpoint
+from kdrop.runs import _checkpointer as journal
+from kdrop.runs._checkpoint import Checkpoint
+from kdrop.training import _fit as loop
 from tests.helpers import assert_identical_runs, blobs, finish, start_python, wait_for_epoch
 from tests.training.scenarios import SCENARIOS, write_scenarios
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import kdrop
+from kdrop.building._model import build
 from kdrop.data import Signature
 from kdrop.errors import DataError, RunError, UsageError
 from kdrop.recipe import load_recipe
-from kdrop.recipe.model import build
-from kdrop.training.checkpoint import Checkpoint
-from kdrop.training.folder import RunFolder
+from kdrop.runs._checkpoint import Checkpoint
+from kdrop.runs._folder import RunFolder
 from tests import reference
 from tests.helpers import assert_identical_runs, blobs, kdrop_command
 

@@ -5,7 +5,7 @@ from typing import Any, final
 import numpy as np
 
 from kdrop.data import Dataset, DataSource, Proposal, Split, arrays
-from kdrop.data.dataset import Scaling, Task
+from kdrop.data._dataset import Scaling, Task
 from kdrop.errors import DataError
 
 _MOST_NUMBERED_CLASSES = 1000

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from kdrop.data import Dataset, DataSource, Split
-from kdrop.data.dataset import Task
+from kdrop.data._dataset import Task
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError, summarize
 from kdrop_plugins.datasets import tfds_access

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
 from kdrop.data import Dataset, DataSource, Proposal, Rows, Split
-from kdrop.data.dataset import Task
+from kdrop.data._dataset import Task
 from kdrop.errors import DataError, DataWarning
 
 if TYPE_CHECKING:

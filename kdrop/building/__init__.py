@@ -1,0 +1,1 @@
+"""From a checked recipe to a model, and the stages that train it."""

@@ -1,0 +1,55 @@
+"""A recipe and its model, checked and described without training."""
+
+import math
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from kdrop import backend
+from kdrop.data._preparation import Prepared, prepare
+from kdrop.errors import RecipeError
+from kdrop.recipe import Recipe, load_recipe
+
+
+def load_data(recipe: Recipe, resident_megabytes: float) -> Prepared:
+    data = prepare(recipe.data, recipe.split, resident_megabytes, recipe.augmentation)
+    if recipe.training.early_stopping and "validation" not in data.splits:
+        place = recipe.locate("training", "early_stopping")
+        raise RecipeError(f"{place}: needs a validation split; set split.validation=0.1, say")
+    return data
+
+
+def check_model(recipe: Recipe, on_backend: str | None = None) -> Any:
+    """Build the recipe's model. Data is read only if its plugin cannot tell its shape."""
+    signature = recipe.data.signature()
+    signature = signature or load_data(recipe, 0).preprocessing.signature
+    backend.start(on_backend)
+    from kdrop.building._model import build
+
+    return build(recipe, signature).model
+
+
+def describe(name: str | os.PathLike[str], overrides: Iterable[str] = ()) -> dict[str, Any]:
+    """What `kdrop show --json` prints."""
+    recipe = load_recipe(name, overrides)
+    model = check_model(recipe)
+    import keras
+
+    layers = [
+        {
+            "name": layer.name,
+            "class": type(layer).__name__,
+            "output_shape": list(keras.tree.flatten(layer.output)[0].shape[1:]),
+            "parameters": trainable_parameters(layer),
+        }
+        for layer in model.layers
+    ]
+    return {
+        "recipe": recipe.plain(),
+        "layers": layers,
+        "trainable_parameters": trainable_parameters(model),
+    }
+
+
+def trainable_parameters(layer: Any) -> int:
+    return sum(math.prod(weight.shape) for weight in layer.trainable_weights)

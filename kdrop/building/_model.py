@@ -1,0 +1,179 @@
+"""The second pass over a recipe: building its model, optimiser and loss."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+from keras.src.utils.naming import to_snake_case
+
+from kdrop import callbacks
+from kdrop._keras import graph as units
+from kdrop.building import _components as components
+from kdrop.building._components import ComponentError
+from kdrop.building._pretrainable import Pretrainable, find_pretrainable
+from kdrop.building._seeding import seeded
+from kdrop.data import Signature
+from kdrop.errors import RecipeError, suggest, summarize
+from kdrop.recipe._schema import Recipe
+from kdrop.recipe._values import Component
+
+INPUT = "input"
+
+
+@dataclass(frozen=True)
+class Built:
+    model: keras.Model
+    optimizer: keras.optimizers.Optimizer
+    loss: keras.losses.Loss
+    pretrainable: Pretrainable | None
+
+
+def build(recipe: Recipe, signature: Signature) -> Built:
+    """Build all that the recipe names for data of this shape, or report its mistakes together."""
+    check = _Checker(recipe)
+    if recipe.augmentation:
+        with check.at("augmentation"):
+            signature = recipe.augmentation.apply_to(signature)
+    layers = [_create_layer(check, index, name) for index, name in enumerate(_names(recipe))]
+    model = None if check.problems else _connect(check, layers, signature)
+    if model is not None:
+        _check_output(check, model, signature)
+    optimizer = _create_optimizer(check)
+    loss = _create_loss(check, signature)
+    if model is not None and not check.problems:
+        with check.at("training", "per_weight"):
+            optimizer.build(model.trainable_variables)
+        if bound := recipe.training.max_norm:
+            with check.at("training", "max_norm"):
+                callbacks.MaxNorm(**bound.model_dump()).install(model)
+    if check.problems:
+        raise RecipeError(*dict.fromkeys(check.problems))
+    return Built(model, optimizer, loss, find_pretrainable(recipe, model))
+
+
+class _Checker:
+    """Collects mistakes, each with its place in the recipe."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.problems: list[str] = []
+
+    def report(self, message: str, *path: str | int) -> None:
+        self.problems.append(f"{self.recipe.locate(*path)}: {message}")
+
+    @contextmanager
+    def at(self, *path: str | int) -> Iterator[None]:
+        try:
+            yield
+        except ComponentError as error:
+            for below, message in error.problems:
+                shared = below[1:] if below[1:] and self._is_shared(path, below) else None
+                self.report(message, *(("model", *shared) if shared else (*path, *below)))
+        except (ValueError, TypeError, IndexError, RuntimeError, MemoryError) as error:
+            self.report(summarize(error), *path)
+
+    def _is_shared(self, path: tuple[str | int, ...], below: tuple[str, ...]) -> bool:
+        """Whether a layer's faulty argument came from the model's default initialisers."""
+        if path[:2] != ("model", "layers") or not below[1].endswith("_initializer"):
+            return False
+        return below[1] not in self.recipe.model.layers[int(path[2])].arguments
+
+
+def _names(recipe: Recipe) -> list[str]:
+    """Names as Keras would give them in a fresh process: dense, dense_1, and so on."""
+    names, seen = [], Counter[str]()
+    for layer in recipe.model.layers:
+        kind = to_snake_case(layer.name.removeprefix("keras."))
+        names.append(
+            str(layer.arguments.get("name") or (f"{kind}_{seen[kind]}" if seen[kind] else kind))
+        )
+        seen[kind] += 1
+    return names
+
+
+def _create_layer(check: _Checker, index: int, name: str) -> Any:
+    recipe = check.recipe
+    spec = recipe.model.layers[index]
+    arguments = {key: value for key, value in spec.arguments.items() if key != "inputs"}
+    # The output layer stays in float32: bfloat16 is too coarse for probabilities.
+    mixed = recipe.training.precision == "bfloat16" and index < len(recipe.model.layers) - 1
+    defaults: dict[str, Any] = {"dtype": "mixed_bfloat16" if mixed else "float32"}
+    for key in ("kernel_initializer", "bias_initializer"):
+        if initializer := getattr(recipe.model, key):
+            defaults[key] = initializer
+    with check.at("model", "layers", index), seeded(recipe.seed, name):
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII) and "name" in spec.arguments:
+            raise ValueError(f"the name {name!r} may have only letters, digits, '_', '-' and '.'")
+        return components.create(
+            "layer", Component(spec.name, arguments | {"name": name}), **defaults
+        )
+
+
+def _connect(check: _Checker, layers: list[keras.Layer], signature: Signature) -> Any:
+    recipe = check.recipe
+    tensors = {INPUT: keras.Input(signature.input_shape, name=INPUT)}
+    used: set[str] = set()
+    for index, layer in enumerate(layers):
+        sources = recipe.model.layers[index].arguments.get("inputs") or [*tensors][-1]
+        names = [str(name) for name in (sources if isinstance(sources, list) else [sources])]
+        with check.at("model", "layers", index), seeded(recipe.seed, f"{layer.name}/build"):
+            if layer.name in tensors:
+                raise ValueError(f"the name {layer.name!r} is taken")
+            for name in set(names) - tensors.keys():
+                raise ValueError(f"no earlier layer is called {name!r}{suggest(name, tensors)}")
+            inputs = [tensors[name] for name in names]
+            tensors[layer.name] = layer(inputs if len(inputs) > 1 else inputs[0])
+        if check.problems:
+            return None
+        used.update(names)
+    for index, layer in enumerate(layers[:-1]):
+        if layer.name not in used:
+            check.report(f"nothing uses the output of {layer.name!r}", "model", "layers", index)
+    return keras.Model(tensors[INPUT], tensors[layers[-1].name], name="model")
+
+
+def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> None:
+    place = ("model", "layers", len(check.recipe.model.layers) - 1)
+    last, width = model.layers[-1], signature.outputs
+    what = "classes" if signature.classification else "target" + "s" * (width > 1)
+    if len(model.outputs) > 1 or tuple(model.outputs[0].shape[1:]) != (width,):
+        shape = tuple(model.outputs[0].shape[1:])
+        advice = "add a Flatten layer" if len(shape) > 1 else f"set units: {width}"
+        check.report(
+            f"the output has shape {shape}, but the data has {width} {what}; {advice}", *place
+        )
+    # A regression's targets are standardised, so no bounded or one-sided output could reach them.
+    if (units.activation_of(last) or "linear") != (
+        "softmax" if signature.classification else "linear"
+    ):
+        needed = "`activation: softmax`" if signature.classification else "a linear output"
+        check.report(f"the data has {width} {what}, so the last layer needs {needed}", *place)
+    if not model.trainable_weights:
+        check.report("the model has no weights to train", "model", "layers")
+
+
+def _create_optimizer(check: _Checker) -> Any:
+    training = check.recipe.training
+    with check.at("training", "optimizer"):
+        optimizer = components.create("optimizer", training.optimizer)
+        if training.per_weight:
+            settings = training.per_weight.items()
+            optimizer.per_weight = {key: s.model_dump(exclude_none=True) for key, s in settings}
+        return optimizer
+
+
+def _create_loss(check: _Checker, signature: Signature) -> Any:
+    usual = "SparseCategoricalCrossentropy" if signature.classification else "MeanSquaredError"
+    component = check.recipe.training.loss or Component(usual)
+    with check.at("training", "loss"):
+        for key in {"from_logits", "reduction"} & component.arguments.keys():
+            raise ValueError(f"kdrop sets {key!r} itself; remove it")
+        # Only the softmax cross-entropies can take the softmax's input for its output.
+        softmax_loss = "Categorical" in components.find("loss", component.name).__name__
+        if softmax_loss and not signature.classification:
+            raise ValueError(f"{component.name} is for classes, but the targets are numbers")
+        return components.create("loss", component, reduction=None, from_logits=softmax_loss)

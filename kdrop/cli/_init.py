@@ -1,0 +1,30 @@
+import click
+
+
+@click.command()
+@click.argument("source")
+@click.argument("options", nargs=-1, metavar="[data.KEY=VALUE]...")
+@click.option(
+    "--label", metavar="COLUMN", help="The column or array to predict: a name or position."
+)
+@click.option(
+    "--task", type=click.Choice(["classification", "regression"]), help="If not to be guessed."
+)
+def init(source: str, options: tuple[str, ...], label: str | None, task: str | None) -> None:
+    """Print a commented recipe to start from.
+
+    SOURCE is a table, a folder of pictures, an array file, or the name of a bundled recipe.
+
+    \b
+    Examples:
+      kdrop init penguins.csv --label species > penguins.yaml
+      kdrop init old.csv --label y data.encoding=cp1252 > old.yaml
+      kdrop init photos/ > photos.yaml
+      kdrop init mnist > mine.yaml
+    """
+    from kdrop.recipe._starter import starter_recipe
+
+    text, remarks = starter_recipe(source, label, task, options)
+    for remark in remarks:
+        click.echo(remark, err=True)
+    click.echo(text.encode(), nl=False)  # As bytes, so that it is UTF-8 whatever the console is.

@@ -1,0 +1,30 @@
+import sys
+from pathlib import Path
+
+import click
+
+import kdrop
+
+
+@click.command()
+@click.argument("run")
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.argument("options", nargs=-1, metavar="[data.KEY=VALUE]...")
+@click.option(
+    "--samples",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Average N thinned nets, and print the uncertainty.",
+)
+@click.option("--seed", type=int, default=0, help="Fixes the masks of --samples.")
+def predict(run: str, data: Path, options: tuple[str, ...], samples: int | None, seed: int) -> None:
+    """Print RUN's predictions for DATA as CSV, one row for each input.
+
+    \b
+    Examples:
+      kdrop predict runs/penguins-1 new.csv > predictions.csv
+      kdrop predict runs/photos-1 holiday/ --samples 50
+    """
+    from kdrop.runs._prediction_table import prediction_columns, write_csv
+
+    write_csv(prediction_columns(kdrop.load(run, options), data, samples, seed), sys.stdout.buffer)

@@ -1,0 +1,172 @@
+"""`kdrop export`: write a run's model, load it back, and check it before keeping it."""
+
+import contextlib
+import io
+import json
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from kdrop import backend
+from kdrop._keras import graph as units
+from kdrop.data._preprocessing import Preprocessing
+from kdrop.errors import RunError, UsageError, require_extra, summarize
+from kdrop.export._inverted import convert
+from kdrop.export._stock_layers import stock_copy
+from kdrop.runs._run import Run
+
+Predict = Callable[[np.ndarray], Any]
+
+_TOLERANCE = {"float32": 1e-3, "bfloat16": 0.1}  # An export is float32 either way.
+
+
+def export(run: Run, path: Path, overwrite: bool = False) -> Path:
+    """Write `.keras`, `.onnx`, or else a SavedModel folder. Returns the description beside it."""
+    description = path.with_name(f"{path.name}.json")
+    write = _writer(path, run)
+    for target in (path, description):
+        if target.resolve() == (run.path / "model.keras").resolve():
+            raise UsageError(f"{target} is the run's own model; export to another path")
+        if target.is_dir() and not (target / "saved_model.pb").exists():
+            raise UsageError(f"{target} is a folder with other content; export to another path")
+        if target.exists() and not overwrite:
+            raise UsageError(f"{target} exists; add --force to replace it")
+    preprocessing = run.preprocessing
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
+            draft = Path(scratch, path.name)
+            with (
+                backend.quietly(),
+                contextlib.redirect_stdout(io.StringIO()),
+                warnings.catch_warnings(),
+            ):
+                warnings.simplefilter("ignore")
+                predict = write(_standalone(run.model, preprocessing), draft)
+                _check(run, predict)
+            if path.is_dir():
+                shutil.rmtree(path)
+            draft.replace(path)
+        description.write_text(json.dumps(_describe(preprocessing), indent=2) + "\n", "utf-8")
+    except (OSError, ValueError, TypeError, NotImplementedError) as error:
+        raise RunError(f"cannot export to {path}: {summarize(error)}") from error
+    return description
+
+
+def _writer(path: Path, run: Run) -> Callable[[keras.Model, Path], Predict]:
+    if path.suffix == ".keras":
+        for layer in units.walk(run.model):
+            if not type(layer).__module__.startswith(("keras.", "kdrop.")):
+                raise UsageError(
+                    f"a .keras file would need the plugin behind {layer.name!r}; "
+                    "export a SavedModel folder or an .onnx file instead"
+                )
+        return _write_keras
+    if path.suffix in (".h5", ".hdf5", ".tflite", ".pt", ".pb", ".json"):
+        raise UsageError(f"cannot export {path.suffix}; use .keras, .onnx, or a folder's name")
+    if keras.backend.backend() != "tensorflow":
+        raise UsageError("SavedModel and ONNX exports need KERAS_BACKEND=tensorflow")
+    if path.suffix != ".onnx":
+        return _write_saved_model
+    for module in ("tf2onnx", "onnxruntime"):
+        require_extra(module, "onnx", "exporting to ONNX")
+    return _write_onnx
+
+
+def _write_keras(model: keras.Model, path: Path) -> Predict:
+    model.save(path)
+    return keras.saving.load_model(path).predict_on_batch
+
+
+def _write_saved_model(model: keras.Model, path: Path) -> Predict:
+    import tensorflow as tf
+
+    model.export(path, "tf_saved_model", verbose=False)
+    loaded = tf.saved_model.load(str(path))
+    return lambda inputs: loaded.serve(inputs)
+
+
+def _write_onnx(model: keras.Model, path: Path) -> Predict:
+    import onnxruntime
+
+    model(np.zeros((1, *model.input_shape[1:]), "float32"))  # Keras exports only a called model.
+    model.export(str(path), "onnx", verbose=False)
+    try:
+        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    except Exception as error:  # The runtime's errors share no base class.
+        raise ValueError(f"ONNX Runtime cannot load the result: {error}") from error
+    return lambda inputs: session.run(None, {"input": inputs})[0]
+
+
+def _standalone(model: keras.Model, preprocessing: Preprocessing) -> keras.Model:
+    """The model with its scaling built in, on both sides."""
+    inputs = x = keras.Input(model.input_shape[1:], name="input")
+    scale = 1 / preprocessing.scale
+    offset = _at_centre(preprocessing.offset, preprocessing)
+    if preprocessing.scaling != "none":
+        x = keras.layers.Rescaling(scale.tolist(), (-offset * scale).tolist(), name="scaling")(x)
+    x = convert(model, stock_copy)(x)
+    if preprocessing.classes is None:
+        x = keras.layers.Rescaling(
+            preprocessing.target_scale.tolist(), preprocessing.target_offset.tolist()
+        )(x)
+    return keras.Model(inputs, x, name="exported")
+
+
+def _at_centre(pictures: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
+    augmentation = preprocessing.augmentation
+    if augmentation is None or not augmentation.crop or pictures.ndim < 3:
+        return pictures
+    top, left, _ = augmentation.test_views(preprocessing.input_shape)[0]
+    return pictures[..., top : top + augmentation.crop, left : left + augmentation.crop, :]
+
+
+def _check(run: Run, predict: Predict) -> None:
+    """Compare with the run on inputs of about the training data's size."""
+    preprocessing, rng = run.preprocessing, np.random.default_rng(0)
+    spread = 50 if preprocessing.scaling == "center" else preprocessing.scale
+    raw = (preprocessing.offset + spread * rng.random((3, *preprocessing.input_shape))).astype(
+        "float32"
+    )
+    outputs = run.model.predict_on_batch(preprocessing.scaled(raw, preprocessing.test_views(3)[0]))
+    found = np.asarray(predict(np.ascontiguousarray(_at_centre(raw, preprocessing))))
+    error = np.abs(found - preprocessing.decode_outputs(outputs)) / preprocessing.target_scale
+    if not error.max() <= _TOLERANCE[run.recipe.training.precision] * max(1, np.abs(outputs).max()):
+        raise RunError(
+            f"the exported model differs from the run's by {error.max():.3g}; nothing was kept"
+        )
+
+
+def _describe(preprocessing: Preprocessing) -> dict[str, Any]:
+    shape, crop = (
+        preprocessing.input_shape,
+        preprocessing.augmentation and preprocessing.augmentation.crop,
+    )
+    meaning = "Examples as in the training data, unscaled: the model does its own scaling."
+    if len(shape) == 3:
+        meaning += " Pictures are (rows, columns, channels); a picture file's pixels are 0 to 255."
+    if crop:
+        meaning += f" Give the central {crop}x{crop} crop of the {shape[0]}x{shape[1]} picture."
+    if preprocessing.fitted:
+        meaning += " First encode each example with `fitted`, as kdrop's docs/data.md says."
+    output = (
+        "The probability of each of `classes`."
+        if preprocessing.classes
+        else "The targets, in their own units."
+    )
+    return {
+        "input": {
+            "shape": [None, *((crop, crop, shape[2]) if crop else shape)],
+            "dtype": "float32",
+            "meaning": meaning,
+        },
+        "output": {"shape": [None, preprocessing.signature.outputs], "meaning": output},
+        "classes": preprocessing.classes,
+        "fitted": preprocessing.fitted,
+    }

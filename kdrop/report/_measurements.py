@@ -1,0 +1,121 @@
+"""What the report measures on a trained model."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kdrop import averaging, constraints
+from kdrop._keras import graph as units
+from kdrop.averaging._intervention import replacing_calls
+from kdrop.backend import Tensor
+from kdrop.building._model import build
+from kdrop.layers import LocallyConnected2D, MeanField
+from kdrop.runs._run import Run
+from kdrop.tasks._scores import headline, score
+
+REMOVED_SHARES = (0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9)
+
+_TRIALS = 3
+_BATCH = 250
+
+
+def first_filters(model: keras.Model) -> np.ndarray | None:
+    """The first layer's weights as pictures (unit, row, column, channel), if its input is one."""
+    shape = model.input_shape[1:]
+    first = next((layer for layer in model.layers if any(units.kernels(layer))), None)
+    if first is None or not (len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3))):
+        return None
+    kernel, pixels = next(units.kernels(first))[0].numpy(), math.prod(shape)
+    if kernel.ndim == 4 and kernel.shape[2] == shape[-1]:
+        return None if isinstance(first, LocallyConnected2D) else np.moveaxis(kernel, -1, 0)
+    # In an unrolled DBM, the first layer hears from the pixels and then from the top layer.
+    unrolled = any(isinstance(layer, MeanField) for layer in model.layers)
+    if kernel.ndim == 2 and (len(kernel) == pixels or unrolled):
+        return kernel[:pixels].T.reshape(kernel.shape[1], *shape[:2], -1)
+    return None
+
+
+def unit_norms(run: Run) -> list[tuple[str, np.ndarray, float | None]]:
+    """For each kernel: its layer, the length of each unit's weights, and their bound."""
+    fresh = build(run.recipe, run.preprocessing.signature).model  # Constraints are not saved.
+    found = []
+    for layer, twin in zip(run.model.layers, fresh.layers, strict=True):
+        for (kernel, axes), (constrained, _) in zip(
+            units.kernels(layer), units.kernels(twin), strict=True
+        ):
+            bound = constrained.constraint
+            length = bound.squared_length**0.5 if isinstance(bound, constraints.MaxNorm) else None
+            found.append(
+                (layer.name, np.sqrt(np.square(kernel.numpy()).sum(axis=axes)).ravel(), length)
+            )
+    return found
+
+
+def error(run: Run, outputs: np.ndarray, targets: np.ndarray) -> float:
+    return score(outputs, targets, run.preprocessing)[headline(run.preprocessing)]
+
+
+def error_without_units(
+    run: Run, layer: keras.Layer, x: np.ndarray, targets: np.ndarray
+) -> list[float]:
+    """The error without each of `REMOVED_SHARES` of the layer's units, the rest scaled up."""
+    rng, call, width = np.random.default_rng(0), layer.call, layer.output.shape[-1]
+
+    def error_with(factors: np.ndarray) -> float:
+        def thinned(*args: Any, **kwargs: Any) -> Tensor:
+            outputs = call(*args, **kwargs)
+            return outputs * ops.cast(factors, outputs.dtype)
+
+        with replacing_calls({layer: thinned}):
+            batches = [
+                run.model(x[i : i + _BATCH], training=False) for i in range(0, len(x), _BATCH)
+            ]
+        return error(run, np.concatenate([*map(ops.convert_to_numpy, batches)]), targets)
+
+    errors = []
+    for share in REMOVED_SHARES:
+        kept = max(1, round(width * (1 - share)))
+        trials = [
+            (rng.permutation(width) < kept) * np.float32(width / kept)
+            for _ in range(_TRIALS if share else 1)
+        ]
+        errors.append(float(np.mean([*map(error_with, trials)])))
+    return errors
+
+
+def error_by_samples(
+    run: Run, x: np.ndarray, targets: np.ndarray, counts: Sequence[int]
+) -> list[float]:
+    """The error of the average of so many thinned nets, as a mean over disjoint groups."""
+    predictions = averaging.monte_carlo(run.model, x, samples=max(counts))
+    errors = []
+    for count in counts:
+        groups = predictions[: len(predictions) // count * count].reshape(
+            -1, count, *predictions.shape[1:]
+        )
+        errors.append(float(np.mean([error(run, group.mean(axis=0), targets) for group in groups])))
+    return errors
+
+
+def calibration(
+    probabilities: np.ndarray, labels: np.ndarray, bins: int = 10
+) -> tuple[np.ndarray, ...]:
+    """The mean confidence, the accuracy and the count in each occupied bin of confidence."""
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+    which = np.minimum((confidence * bins).astype(int), bins - 1)
+    counts = np.bincount(which, minlength=bins)
+    means = (
+        np.bincount(which, values, bins)[counts > 0] / counts[counts > 0]
+        for values in (confidence, right)
+    )
+    return (*means, counts[counts > 0])
+
+
+def confusion(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    size = probabilities.shape[1]
+    pairs = labels.astype("int64") * size + probabilities.argmax(axis=1)
+    return np.bincount(pairs, minlength=size**2).reshape(size, size)
