@@ -13,8 +13,6 @@ from typing import Any
 
 from kdrop.errors import UsageError, require_extra
 
-Tensor = Any
-
 # Notes and warnings from the C++ libraries, and their complaint that a CPU has no CUDA driver.
 _CHATTER = re.compile(
     r"^(WARNING: All log messages before|[IW]\d{4} |To enable the following instructions"
@@ -110,20 +108,6 @@ def quietly() -> Iterator[None]:
                 os.close(original)
             held.seek(0)
             sys.stderr.writelines(line for line in held if not _CHATTER.match(line))
-
-
-@contextmanager
-def without_importing_tensorflow() -> Iterator[None]:
-    """Keep Keras from importing TensorFlow just to ask whether a value is one of its tensors."""
-    from keras.src.utils.module_utils import tensorflow as lazy_tensorflow
-
-    known = lazy_tensorflow._available
-    if "tensorflow" not in sys.modules:
-        lazy_tensorflow._available = False
-    try:
-        yield
-    finally:
-        lazy_tensorflow._available = known
 
 
 @contextmanager

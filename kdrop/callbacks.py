@@ -6,7 +6,7 @@ from typing import Any, final
 import keras
 
 from kdrop import constraints
-from kdrop._keras import graph as units
+from kdrop._keras.kernels import kernels, output_layers
 from kdrop.optimizers import SGD
 
 Logs = dict[str, Any] | None
@@ -52,20 +52,24 @@ class MaxNorm(keras.callbacks.Callback):
         self.layers = layers
 
     def install(self, model: keras.Model) -> None:
-        """Constrain a built model for good, as a training loop of your own needs."""
-        kernels = [found for layer in self.layers or [model] for found in units.kernels(layer)]
+        """Constrain a model for good, as a training loop of your own needs.
+
+        Args:
+            model: A built model.
+        """
+        bounded = [found for layer in self.layers or [model] for found in kernels(layer)]
         if self.biases:
             weights = [w for layer in self.layers or [model] for w in layer.trainable_weights]
-            kernels += [(weight, ()) for weight in weights if weight.name == "bias"]
+            bounded += [(weight, ()) for weight in weights if weight.name == "bias"]
         if not (self.layers or self.output_layer):
-            spared = {id(w) for layer in units.output_layers(model) for w in layer.weights}
-            kernels = [(kernel, axes) for kernel, axes in kernels if id(kernel) not in spared]
-        if not kernels:
+            spared = {id(w) for layer in output_layers(model) for w in layer.weights}
+            bounded = [(kernel, axes) for kernel, axes in bounded if id(kernel) not in spared]
+        if not bounded:
             raise ValueError(
                 "MaxNorm found no hidden layer with a kernel. "
                 "Set `output_layer` to bound the output units."
             )
-        for kernel, axes in kernels:
+        for kernel, axes in bounded:
             if isinstance(model.make_train_function, _Undo):
                 model.make_train_function.replaced.append((kernel, kernel.constraint))
             kernel.constraint = self._constraint(kernel.constraint, axes)
@@ -135,6 +139,9 @@ class MomentumScheduler(keras.callbacks.Callback):
     """Set the momentum of `kdrop.optimizers.SGD` to `schedule(epoch)` as each epoch begins.
 
     The value appears in the logs as `momentum`.
+
+    Args:
+        schedule: A function of the epoch, counted from 0, such as one of `kdrop.schedules`.
     """
 
     def __init__(self, schedule: Callable[[int], float]) -> None:

@@ -7,6 +7,8 @@ from typing import Any, final
 import keras
 from keras import ops
 
+from kdrop._keras.kernels import unit_axes
+
 
 @final
 @keras.saving.register_keras_serializable(package="kdrop")
@@ -54,8 +56,3 @@ class MaxNorm(keras.constraints.Constraint):
 
     def get_config(self) -> dict[str, Any]:
         return {"squared_length": self.squared_length, "axis": self.axis}
-
-
-def unit_axes(weights: Any) -> tuple[int, ...]:
-    """The axes of one unit's weights: the variable's `unit_axes` if a layer set that."""
-    return getattr(weights, "unit_axes", tuple(range(len(weights.shape) - 1)))

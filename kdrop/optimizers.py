@@ -8,6 +8,7 @@ import keras
 from keras import ops
 
 from kdrop import constraints
+from kdrop._keras.internals import CoupledDecayOptimizer
 from kdrop.errors import suggest
 from kdrop.schedules import Schedule
 
@@ -16,7 +17,7 @@ _SETTINGS = ("rate_scale", "weight_decay", "max_norm")
 
 @final
 @keras.saving.register_keras_serializable(package="kdrop")
-class SGD(keras.optimizers.Optimizer):
+class SGD(CoupledDecayOptimizer):
     """Gradient descent with the momentum of Hinton et al. (2012), appendix A.1.
 
         v <- m v - (1 - m) rate (g + weight_decay w)
@@ -32,6 +33,8 @@ class SGD(keras.optimizers.Optimizer):
             which holds the arguments of `kdrop.constraints.MaxNorm`. A key is a weight's name
             (`"bias"`), a layer's (`"conv1"`) or both (`"conv1/kernel"`). Where keys overlap, the
             one with more parts wins, and then the later one.
+        name: The optimiser's name.
+        **kwargs: As for any Keras optimiser.
 
     >>> weight = keras.Variable([1.0], name="bias")
     >>> optimizer = SGD(learning_rate=1.0, momentum=0.5, per_weight={"bias": {"rate_scale": 2}})
@@ -65,6 +68,7 @@ class SGD(keras.optimizers.Optimizer):
 
     @property
     def momentum(self) -> Any:
+        """The variable that holds m. Assign a number to change it."""
         return self._momentum
 
     @momentum.setter
@@ -86,7 +90,7 @@ class SGD(keras.optimizers.Optimizer):
                 variable.constraint = constraints.MaxNorm(**settings["max_norm"])
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        index = self._get_variable_index(variable)
+        index = self._index_of(variable)
         velocity, settings = self._velocities[index], self._settings[index]
         momentum = ops.cast(self._momentum, variable.dtype)
         rate = ops.cast(learning_rate, variable.dtype) * settings["rate_scale"]
@@ -106,12 +110,8 @@ class SGD(keras.optimizers.Optimizer):
             "per_weight": {key: dict(settings) for key, settings in self.per_weight.items()},
         }
 
-    def _apply_weight_decay(self, variables: Sequence[keras.Variable]) -> None:
-        """Switch off Keras's decoupled decay; `update_step` has the coupled one."""
-
     def _settings_for(self, variable: keras.Variable) -> dict[str, Any]:
-        decay = self.weight_decay if self._use_weight_decay(variable) else None
-        settings = {"rate_scale": 1.0, "weight_decay": decay}
+        settings = {"rate_scale": 1.0, "weight_decay": self._decay_of(variable)}
         for key in sorted(self.per_weight, key=lambda key: key.count("/")):
             if _matches(key, variable):
                 settings |= self.per_weight[key]

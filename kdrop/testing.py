@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+import kdrop
 from kdrop import backend, plugins
 from kdrop.data import DataSource, Splitting, rows
 from kdrop.data._preparation import prepare
@@ -108,9 +109,14 @@ def check_same_run(expected: Path, found: Path, tolerance: float = 1e-4) -> None
 
 
 def check_layer(make_layer: Callable[..., Any], input_shape: Sequence[int]) -> None:
-    """A layer keeps its config and shape, trains, saves, and works in mixed precision.
+    """Check that a layer keeps its config and shape, trains, saves, and works in mixed precision.
 
-    `make_layer` must pass on keyword arguments, and `input_shape` leaves out the batch.
+    A `NoiseLayer` must also draw only from its key, switch off at a strength of 0, and export its
+    mean. The checks run on the backend in use.
+
+    Args:
+        make_layer: Makes the layer, passing on any keyword arguments.
+        input_shape: Without the batch.
     """
     backend.start()
     import keras
@@ -148,6 +154,29 @@ def check_layer(make_layer: Callable[..., Any], input_shape: Sequence[int]) -> N
             make_layer(dtype="mixed_bfloat16")(x, training=training).dtype
         )
         _require(dtype == "bfloat16", f"under mixed_bfloat16 the output is {dtype}")
+    if isinstance(layer, kdrop.layers.NoiseLayer):
+        _check_noise(layer, x)
+
+
+def _check_noise(layer: Any, x: np.ndarray) -> None:
+    import keras
+
+    from kdrop._keras.graph import all_layers
+
+    def outputs(net: Any, training: bool = False) -> np.ndarray:
+        return np.asarray(keras.ops.convert_to_numpy(net(x, training=training)))
+
+    _require(np.array_equal(outputs(layer), outputs(layer)), "`mean` is random")
+    _require(not np.array_equal(outputs(layer, True), outputs(layer, True)), "`sample` is constant")
+    model = keras.Sequential([keras.Input(x.shape[1:]), layer])
+    together, apart = (kdrop.averaging.monte_carlo(model, x, 3, batch_size=n) for n in (12, 2))
+    _require(np.allclose(together, apart, atol=1e-5), "`sample` has noise that is not its key's")
+    silent = type(layer).from_config(layer.get_config() | {layer.strength_argument: 0})
+    _require(np.array_equal(outputs(silent, True), outputs(silent)), "it cannot be switched off")
+    exported = layer.export()
+    _require(np.allclose(outputs(exported), outputs(layer), atol=1e-5), "`export` is not `mean`")
+    modules = {type(part).__module__.partition(".")[0] for part in all_layers(exported)}
+    _require(modules == {"keras"}, "`export` must use only Keras's own layers")
 
 
 def _run(*arguments: str) -> str:

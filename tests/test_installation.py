@@ -57,4 +57,4 @@ def test_install_then_train_the_quickstart_and_the_example_plugin():
         < 15
     )
     assert "errors in 300" in run("env/bin/kdrop", "evaluate", "spirals").stdout
-    assert "3 passed" in run(python, "-m", "pytest", "test_contracts.py").stdout
+    assert "4 passed" in run(python, "-m", "pytest", "test_contracts.py").stdout

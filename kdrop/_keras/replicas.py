@@ -1,7 +1,6 @@
-"""The one place where the layers know their backend."""
+"""Seeing the whole batch when it is divided among replicas."""
 
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 
 _row_weights: ContextVar[Tensor | None] = ContextVar("row_weights", default=None)
 
@@ -38,38 +37,20 @@ def weighing_rows(weights: Tensor) -> Iterator[None]:
 def batch_mean(values: Tensor) -> Tensor:
     """The mean over the rows of the global batch, without any padding."""
     if (weights := _row_weights.get()) is None:
-        part = ops.mean(values, axis=0) / replicas()
+        part = ops.mean(values, axis=0) / replica_count()
     else:
         part = ops.sum(values * ops.reshape(weights, (-1, *[1] * (values.ndim - 1))), axis=0)
-    if replicas() == 1:
+    if replica_count() == 1:
         return part
     import tensorflow as tf
 
     return tf.distribute.get_replica_context().all_reduce("SUM", part)
 
 
-def replicas() -> int:
+def replica_count() -> int:
     """How many replicas' losses Keras's `fit` adds up."""
     if keras.backend.backend() != "tensorflow":
         return 1
     import tensorflow as tf
 
     return int(tf.distribute.get_strategy().num_replicas_in_sync)
-
-
-def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """`function` as one kernel inside a TensorFlow graph, where many small ones are slow."""
-    if keras.backend.backend() != "tensorflow":
-        return function
-    import tensorflow as tf
-
-    if tf.executing_eagerly():
-        return function
-    return _compiled(function)
-
-
-@functools.cache
-def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    import tensorflow as tf
-
-    return tf.function(function, jit_compile=True, autograph=False)

@@ -5,16 +5,12 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
-from kdrop._keras import graph as units
+from kdrop._keras.graph import all_layers
+from kdrop._keras.kernels import activation_of
 from kdrop.averaging._enumeration import mask_probabilities
-from kdrop.averaging._intervention import replacing_calls
 from kdrop.averaging._means import safe_log
-from kdrop.averaging._thinned import as_arrays, find_uses, recording, thinned_outputs
-from kdrop.backend import Tensor
-
-_BATCH = 256
+from kdrop.averaging._thinned import ThinnedNets
 
 
 @dataclass(frozen=True)
@@ -22,6 +18,8 @@ class LayerAverages:
     """A layer's activities O over the masks. Each array has the shape (examples, units...).
 
     Attributes:
+        name: The layer's.
+        activation: The name of its activation.
         mean_network: O in the mean network.
         expected: E, the mean of O.
         variance: V, its variance. A unit with a small one is consistent.
@@ -57,20 +55,28 @@ class LayerAverages:
 def layer_averages(
     model: keras.Model, x: Any, samples: int | None = 100, seed: int = 0
 ) -> list[LayerAverages]:
-    """The averages for each layer with a kernel or an activation; exact if `samples` is `None`."""
-    x = as_arrays(x)
-    uses = find_uses(model, x)
+    """Compare the mean network with the ensemble at each layer with a kernel or an activation.
+
+    Args:
+        model: Any Keras model with one output.
+        x: Its inputs.
+        samples: How many masks to draw; `None` goes through all of them.
+        seed: Fixes the masks.
+
+    Returns:
+        Each layer's averages, in calling order.
+    """
     mean_network = activities(model, x)
-    layers = list(mean_network)
-    weights = mask_probabilities(uses) if samples is None else np.full(samples, 1 / samples)
-    masks: Any = "numbered" if samples is None else "independent"
+    nets = ThinnedNets(model, x, "numbered" if samples is None else "independent", [*mean_network])
+    layers = nets.watched
+    weights = mask_probabilities(nets.draws) if samples is None else np.full(samples, 1 / samples)
     # The first two sums are of differences from the mean network, which keeps the variance precise.
     sums = {layer: np.zeros((4, *values.shape)) for layer, values in mean_network.items()}
-    for block in thinned_outputs(model, x, uses, len(weights), masks, seed=seed, watched=layers):
+    for block in nets.blocks(len(weights), seed):
         for layer, values in zip(layers, block.values[1:], strict=True):
             difference = values - mean_network[layer][block.examples]
             terms = [difference, difference**2]
-            if units.activation_of(layer) in ("sigmoid", "softmax"):
+            if activation_of(layer) in ("sigmoid", "softmax"):
                 terms += [safe_log(values), safe_log(1 - values)]
             for total, term in zip(sums[layer], terms, strict=False):
                 total[block.examples] += np.tensordot(weights[block.samples], term, 1)
@@ -79,23 +85,14 @@ def layer_averages(
 
 def activities(model: keras.Model, x: Any) -> dict[keras.Layer, np.ndarray]:
     """The mean network's output at each layer with a kernel or an activation, in calling order."""
-    layers = [layer for layer in units.walk(model) if units.activation_of(layer)]
-    parts: dict[int, list[np.ndarray]] = {}
-    for start in range(0, len(keras.tree.flatten(x)[0]), _BATCH):
-        seen: dict[int, Tensor] = {}
-        batch = [
-            ops.convert_to_tensor(array[start : start + _BATCH]) for array in keras.tree.flatten(x)
-        ]
-        with replacing_calls(recording(layers, seen)):
-            model(keras.tree.pack_sequence_as(x, batch), training=False)
-        for position, output in seen.items():
-            parts.setdefault(position, []).append(ops.convert_to_numpy(ops.cast(output, "float32")))
-    return {layers[position]: np.concatenate(outputs) for position, outputs in parts.items()}
+    nets = ThinnedNets(model, x, "none", [*filter(activation_of, all_layers(model))])
+    _, *outputs = nets.collect(samples=1)
+    return {layer: values[0] for layer, values in zip(nets.watched, outputs, strict=True)}
 
 
 def _averages(layer: keras.Layer, mean_network: np.ndarray, sums: np.ndarray) -> LayerAverages:
     shift, square, log_on, log_off = sums
-    activation, nwgm = str(units.activation_of(layer)), None
+    activation, nwgm = str(activation_of(layer)), None
     if activation == "sigmoid":
         nwgm = np.exp(log_on - np.logaddexp(log_on, log_off))
     elif activation == "softmax":

@@ -1,7 +1,6 @@
 """Averages of an ensemble's predictions, whose first axis is the members and last the classes.
 
-A last axis of size 1 is one logistic unit: the probability of the second of two classes. `weights`
-are the members' probabilities, and equal by default.
+A last axis of size 1 is one logistic unit: the probability of the second of two classes.
 """
 
 import numpy as np
@@ -12,12 +11,27 @@ _SMALLEST = float(np.finfo("float32").tiny)
 
 
 def arithmetic_mean(predictions: np.ndarray, weights: Weights = None) -> np.ndarray:
-    """E = sum of w_m p_m."""
+    """Average the members.
+
+    Args:
+        predictions: Of shape (members, examples, classes).
+        weights: The members' probabilities; equal by default.
+
+    Returns:
+        E = sum of w_m p_m.
+    """
     return np.asarray(np.average(np.asarray(predictions, "float64"), axis=0, weights=weights))
 
 
 def geometric_mean(predictions: np.ndarray, weights: Weights = None) -> np.ndarray:
-    """The normalised geometric mean: G / Z, where G = product of p_m^w_m.
+    """Take the normalised geometric mean of the members.
+
+    Args:
+        predictions: Of shape (members, examples, classes).
+        weights: The members' probabilities; equal by default.
+
+    Returns:
+        G / Z, where G = product of p_m^w_m, and Z is its sum over the classes.
 
     >>> geometric_mean(np.array([[0.5, 0.5], [0.9, 0.1]])).round(2).tolist()
     [0.75, 0.25]
@@ -28,17 +42,41 @@ def geometric_mean(predictions: np.ndarray, weights: Weights = None) -> np.ndarr
 
 
 def normalizer(predictions: np.ndarray, weights: Weights = None) -> np.ndarray:
-    """Z, the sum of G over the classes. It is at most 1, and less the more the members disagree."""
+    """Sum the geometric mean over the classes.
+
+    Args:
+        predictions: Of shape (members, examples, classes).
+        weights: The members' probabilities; equal by default.
+
+    Returns:
+        Z for each example. It is at most 1, and less the more the members disagree.
+    """
     return np.asarray(_unnormalized(predictions, weights).sum(axis=-1))
 
 
 def predictive_entropy(predictions: np.ndarray, weights: Weights = None) -> np.ndarray:
-    """H(E) in nats: all the uncertainty of the averaged prediction."""
+    """Measure all the uncertainty of the averaged prediction.
+
+    Args:
+        predictions: Of shape (members, examples, classes).
+        weights: The members' probabilities; equal by default.
+
+    Returns:
+        H(E) for each example, in nats.
+    """
     return entropy(arithmetic_mean(predictions, weights))
 
 
 def mutual_information(predictions: np.ndarray, weights: Weights = None) -> np.ndarray:
-    """H(E) - mean of H(p_m): the part of the uncertainty that is disagreement between members."""
+    """Measure the part of the uncertainty that is disagreement between the members.
+
+    Args:
+        predictions: Of shape (members, examples, classes).
+        weights: The members' probabilities; equal by default.
+
+    Returns:
+        H(E) - mean of H(p_m) for each example, in nats.
+    """
     within = arithmetic_mean(entropy(predictions), weights)
     return np.asarray(np.maximum(predictive_entropy(predictions, weights) - within, 0))
 

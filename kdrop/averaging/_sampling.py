@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from kdrop.averaging import _means as means
-from kdrop.averaging._thinned import as_arrays, find_uses, thinned_outputs
+from kdrop.averaging._thinned import ThinnedNets
 
 
 def monte_carlo(
@@ -20,40 +20,40 @@ def monte_carlo(
     share_masks: bool = False,
     batch_size: int | None = None,
 ) -> np.ndarray:
-    """The predictions of randomly thinned nets, of shape (samples, examples, outputs).
+    """Predict with randomly thinned nets.
 
-    Only dropout layers sample, whether kdrop's or Keras's. All else, BatchNorm included, runs as at
-    test time, and the model is left unchanged. The masks do not depend on `batch_size`.
+    Only noise layers sample, whether kdrop's or Keras's. All else, BatchNorm included, runs as at
+    test time, and the model is not touched.
 
     Args:
+        model: Any Keras model with one output.
+        x: Its inputs.
+        samples: How many thinned nets to run on each example.
+        seed: Fixes their masks.
         share_masks: Give every example the same masks, so that a sample is one thinned net.
-        batch_size: The most rows, counting every sample's, to run at once.
+        batch_size: The most rows, counting every sample's, to run at once. It changes no mask.
+
+    Returns:
+        An array of shape (samples, examples, outputs).
 
     >>> import kdrop
     >>> model = keras.Sequential([kdrop.layers.Dropout(0.5), keras.layers.Dense(2)])
     >>> monte_carlo(model, np.ones((4, 3)), samples=10).shape
     (10, 4, 2)
     """
-    x = as_arrays(x)
-    masks: Any = "shared" if share_masks else "independent"
-    blocks = thinned_outputs(
-        model, x, find_uses(model, x), samples, masks, seed=seed, batch_size=batch_size
-    )
-    first = next(blocks)
-    shape = (samples, len(keras.tree.flatten(x)[0]), *first.values[0].shape[2:])
-    predictions = np.empty(shape, "float32")
-    for block in itertools.chain([first], blocks):
-        predictions[block.samples, block.examples] = block.values[0]
-    return predictions
+    nets = ThinnedNets(model, x, "shared" if share_masks else "independent")
+    return nets.collect(samples, seed, batch_size=batch_size)[0]
 
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """
+    """A summary of the thinned nets' predictions.
+
     Attributes:
-        mean, sd: Of each output, over the samples.
-        entropy, mutual_information: For each example, in nats; `None` unless the outputs are
-            probabilities.
+        mean: Of each output, over the samples.
+        sd: Its standard deviation.
+        entropy: For each example, in nats; `None` unless the outputs are probabilities.
+        mutual_information: Likewise.
     """
 
     mean: np.ndarray
@@ -71,17 +71,20 @@ def uncertainty(
     probabilities: bool = True,
     first_example: int = 0,
 ) -> Uncertainty:
-    """A summary of `monte_carlo`'s predictions, in memory that does not grow with `samples`.
+    """Summarise `monte_carlo`'s predictions, in memory that does not grow with `samples`.
 
     Args:
+        model: Any Keras model with one output.
+        x: Its inputs.
+        samples: How many thinned nets to run on each example.
+        seed: Fixes their masks.
         probabilities: Whether the outputs are; if not, there are no entropies.
         first_example: The position of `x[0]`, when a long input is passed in parts.
+
+    Returns:
+        The summary for each example.
     """
-    x = as_arrays(x)
-    uses = find_uses(model, x)
-    blocks = thinned_outputs(
-        model, x, uses, samples, "independent", seed=seed, first_example=first_example
-    )
+    blocks = ThinnedNets(model, x, "independent").blocks(samples, seed, first_example=first_example)
     parts = []
     for _, group in itertools.groupby(blocks, lambda block: block.examples):
         sums: list[Any] = [0.0, 0.0, 0.0]

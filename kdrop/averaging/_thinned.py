@@ -1,30 +1,23 @@
-"""Running many thinned nets at once, as one compiled batch."""
+"""Running many thinned nets over many examples, a bounded and compiled batch at a time."""
 
 import functools
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from kdrop._base import batch_sizes as sizing
-from kdrop.averaging._intervention import (
-    Site,
-    find_sites,
-    repeat_batch,
-    replacing_calls,
-    run_repeated,
-)
-from kdrop.backend import Tensor
-from kdrop.layers import _random as noise
+from kdrop._base import arguments, batch_sizes
+from kdrop._base.types import Tensor
+from kdrop._keras.graph import all_layers
+from kdrop.averaging._forward import ForwardPass, Masks
+from kdrop.errors import UsageError
+from kdrop.layers._adapters import noise_arguments
+from kdrop.layers._random import choose_seed
 
-# `independent` and `shared` draw masks; `numbered` reads each mask from the bits of its number.
-Masks = Literal["independent", "shared", "numbered"]
-
-_MOST_ROWS_A_BATCH = 2**14
+_MAX_ROWS = 2**14
 
 
 @dataclass(frozen=True)
@@ -36,151 +29,108 @@ class Block:
     values: list[np.ndarray]
 
 
-@dataclass(frozen=True)
-class Use:
-    """One use of a dropout layer in a forward pass."""
+class ThinnedNets:
+    """The thinned nets of `model` on the examples `x`.
 
-    site: Site
-    input_shape: tuple[int, ...]
+    Attributes:
+        watched: Those of the given layers that the model calls, in that order.
+        draws: All the noise that one example meets, in order.
+    """
 
-    @property
-    def mask_shape(self) -> tuple[int, ...]:
-        declared = self.site.twin.noise_shape_for(self.input_shape)
-        return tuple(
-            size or own for size, own in zip(declared[1:], self.input_shape[1:], strict=True)
-        )
+    def __init__(
+        self, model: keras.Model, x: Any, masks: Masks, watched: Sequence[keras.Layer] = ()
+    ) -> None:
+        self._model, self._x, self._masks = model, as_arrays(x), masks
+        self._arrays = keras.tree.flatten(self._x)
+        self.examples = len(self._arrays[0])
+        example = keras.tree.map_structure(lambda array: ops.convert_to_tensor(array[:1]), self._x)
+        if not model.built:
+            model(example)
+        trial, zeros = ForwardPass("none" if masks == "none" else "shared"), ops.zeros(2, "int32")
+        self.output_shape = tuple(trial.run(model, watched, example, zeros[:1], zeros).shape[1:])
+        self.watched, self.draws = list(trial.activities), trial.draws
+        if masks != "none" and not self.draws:
+            raise UsageError(
+                "there is nothing to sample: the model has no dropout or other noise layer with a "
+                "rate above 0. A layer of your own must be a kdrop.layers.NoiseLayer."
+            )
+        shapes = [tensor.shape for tensor in (*self._arrays, *trial.activities.values())]
+        shapes += [(1, *draw.shape) for draw in self.draws]
+        self._max_rows = min(batch_sizes.max_rows(shapes), _MAX_ROWS)
+
+    def blocks(
+        self, samples: int, seed: int = 0, *, first_example: int = 0, batch_size: int | None = None
+    ) -> Iterator[Block]:
+        samples, seed = arguments.count("samples", samples), choose_seed(seed)
+        rows = batch_size or self._max_rows
+        # As many samples as fit go in one batch: they share the layers before the first noise.
+        times = batch_sizes.even_size(samples, rows)
+        width = batch_sizes.even_size(self.examples, rows // times)
+        compiled = _compiled(self._model, times, self._masks, (*self.watched,), _state(self._model))
+        for start in range(0, self.examples, width):
+            # The last batch repeats its last example, so that one compiled program serves all.
+            chosen = np.minimum(np.arange(start, start + width), self.examples - 1)
+            batch = keras.tree.pack_sequence_as(self._x, [array[chosen] for array in self._arrays])
+            positions = first_example + chosen if self._masks == "independent" else 0 * chosen
+            for first in range(0, samples, times):
+                starts = np.tile(np.array([seed, first], "int32"), (width, 1))
+                outputs = compiled.predict_on_batch((batch, positions.astype("int32"), starts))
+                height, length = min(times, samples - first), min(width, self.examples - start)
+                values = [
+                    np.asarray(output).reshape(times, width, *output.shape[1:])[:height, :length]
+                    for output in keras.tree.flatten(outputs)
+                ]
+                yield Block(slice(first, first + height), slice(start, start + length), values)
+
+    def collect(self, samples: int, seed: int = 0, **options: Any) -> list[np.ndarray]:
+        """What `blocks` gives, as whole arrays of shape (samples, examples, ...)."""
+        wholes: list[np.ndarray] = []
+        for block in self.blocks(samples, seed, **options):
+            if not wholes:
+                shapes = [(samples, self.examples, *part.shape[2:]) for part in block.values]
+                wholes = [np.empty(shape, "float32") for shape in shapes]
+            for whole, part in zip(wholes, block.values, strict=True):
+                whole[block.samples, block.examples] = part
+        return wholes
 
 
 def as_arrays(inputs: Any) -> Any:
     """A model's inputs as arrays. A list is several inputs only if it holds arrays."""
     if isinstance(inputs, dict) or (
-        isinstance(inputs, list | tuple) and hasattr(inputs[0], "shape")
+        isinstance(inputs, list | tuple) and len(inputs) and hasattr(inputs[0], "shape")
     ):
         return keras.tree.map_structure(as_arrays, inputs)
     array = np.asarray(ops.convert_to_numpy(inputs) if ops.is_tensor(inputs) else inputs)
     if array.ndim == 0 or not len(array):
-        raise ValueError(
-            f"The inputs must hold at least one example. Received the shape {array.shape}"
+        raise UsageError(
+            "The inputs must be arrays with at least one example; pass a data set's batches one "
+            f"by one. Received: {type(inputs).__name__} of shape {array.shape}"
         )
     return array.astype("float32") if array.dtype == "float64" else array
 
 
-def find_uses(model: keras.Model, inputs: Any) -> list[Use]:
-    """The dropout layers in the order in which one example meets them."""
-    example = keras.tree.map_structure(lambda array: ops.convert_to_tensor(array[:1]), inputs)
-    if not model.built:
-        model(example)
-    uses: list[Use] = []
-
-    def note(site: Site, x: Tensor, *_: Any, **__: Any) -> Tensor:
-        uses.append(Use(site, tuple(x.shape)))
-        return x
-
-    with replacing_calls({site.layer: functools.partial(note, site) for site in find_sites(model)}):
-        model(example, training=False)
-    return uses
+def _state(model: keras.Model) -> tuple[Any, ...]:
+    """What a compiled pass has built in, and its owner may change between calls."""
+    return tuple(
+        (layer, *(repr(getattr(layer, name, None)) for name in noise_arguments(type(layer))))
+        for layer in all_layers(model)
+    )
 
 
-def thinned_outputs(
-    model: keras.Model,
-    inputs: Any,
-    uses: Sequence[Use],
-    samples: int,
-    masks: Masks,
-    *,
-    seed: int = 0,
-    first_example: int = 0,
-    watched: Sequence[keras.Layer] = (),
-    batch_size: int | None = None,
-) -> Iterator[Block]:
-    """The outputs of `samples` thinned nets, a bounded block at a time."""
-    if isinstance(samples, bool) or not isinstance(samples, int | np.integer) or samples < 1:
-        raise ValueError(f"`samples` must be a positive integer. Received: samples={samples!r}")
-    seed, arrays = noise.choose_seed(seed), keras.tree.flatten(inputs)
-    examples = len(arrays[0])
-    shapes = [arrays[0].shape, *(use.input_shape for use in uses)]
-    rows = batch_size or min(sizing.most_rows(shapes), _MOST_ROWS_A_BATCH)
-    # As many samples as fit go in one batch, since they share the layers before the first dropout.
-    times = sizing.even_size(samples, rows)
-    width = sizing.even_size(examples, rows // times)
-    rates = tuple(use.site.twin.rate for use in uses)
-    compiled = _compiled(model, times, masks, tuple(watched), rates)
-    for start in range(0, examples, width):
-        # The last batch repeats its last example, so that one compiled program serves all.
-        chosen = np.minimum(np.arange(start, start + width), examples - 1)
-        batch = [array[chosen] for array in arrays]
-        positions = (first_example + chosen).astype("int32") * (masks == "independent")
-        for first in range(0, samples, times):
-            numbers = np.tile(np.array([seed, first], "int32"), (width, 1))
-            outputs = compiled.predict_on_batch(
-                (keras.tree.pack_sequence_as(inputs, batch), positions, numbers)
-            )
-            kept = min(times, samples - first), min(width, examples - start)
-            values = [
-                np.asarray(output).reshape(times, width, *output.shape[1:])[: kept[0], : kept[1]]
-                for output in keras.tree.flatten(outputs)
-            ]
-            yield Block(slice(first, first + kept[0]), slice(start, start + kept[1]), values)
-
-
-def recording(
-    layers: Sequence[keras.Layer], into: dict[int, Tensor]
-) -> dict[keras.Layer, Callable[..., Tensor]]:
-    """Calls for `replacing_calls` that put each layer's output in `into`, under its position."""
-
-    def record(position: int, call: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
-        into[position] = call(*args, **kwargs)
-        return into[position]
-
-    return {layer: functools.partial(record, i, layer.call) for i, layer in enumerate(layers)}
-
-
-# Compiling takes longer than most calls. `rates` is here to be part of the key.
+# Compiling takes longer than most calls. `state` is here to be part of the key.
 @functools.lru_cache(maxsize=4)
-def _compiled(
-    model: keras.Model, times: int, masks: Masks, watched: Any, rates: Any
-) -> keras.Model:
-    return _Thinned(model, times, masks, watched)
+def _compiled(model: keras.Model, times: int, masks: Masks, watched: Any, state: Any) -> Any:
+    return _Compiled(model, times, masks, watched)
 
 
-class _Thinned(keras.Model):
+class _Compiled(keras.Model):
     def __init__(self, model: keras.Model, times: int, masks: Masks, watched: Any) -> None:
         super().__init__(name="thinned", autocast=False)
-        self.model, self.times, self.masks = model, times, masks
-        sites = find_sites(model)
-        self._parts = lambda: (sites, watched)  # Hidden from Keras's tracking.
+        self.model, self.times, self.masks, self.watched = model, times, masks, watched
         self.built = True
 
     def call(self, inputs: Any) -> list[Tensor]:
-        batch, positions, numbers = inputs
-        sites, watched = self._parts()
-        width, seed = ops.shape(positions)[0], numbers[0, 0]
-        sample = numbers[0, 1] + ops.arange(self.times * width, dtype="int32") // width
-        rows, uses, bits = repeat_batch(positions, self.times), 0, 0
-
-        def thin(site: Site, x: Tensor, *_: Any, **__: Any) -> Tensor:
-            nonlocal uses, bits
-            uses += 1
-            if not keras.backend.is_float_dtype(x.dtype):
-                x = ops.cast(x, site.layer.compute_dtype)
-            if self.masks == "numbered":
-                shape = Use(site, tuple(x.shape)).mask_shape
-                places = bits + ops.arange(math.prod(shape), dtype="int32")
-                bits += math.prod(shape)
-                factors = ops.reshape(ops.right_shift(sample[:, None], places) % 2, (-1, *shape))
-            else:
-                factors = site.twin.sample(x, (seed * 7919 + uses, sample), rows)
-            return x * ops.cast(factors, x.dtype) * site.scale
-
-        seen: dict[int, Tensor] = {}
-        calls = {site.layer: functools.partial(thin, site) for site in sites} | recording(
-            watched, seen
-        )
-        with replacing_calls(calls):
-            noisy = {id(layer) for layer in calls}
-            outputs = run_repeated(self.model, batch, self.times, noisy)
-        if keras.tree.is_nested(outputs):
-            raise ValueError("Averaging needs a model with one output; make one for each output.")
-        return [
-            ops.cast(value, "float32") for value in (outputs, *map(seen.get, range(len(watched))))
-        ]
+        batch, positions, starts = inputs
+        forward = ForwardPass(self.masks, self.times)
+        outputs = forward.run(self.model, self.watched, batch, positions, starts[0])
+        return [ops.cast(value, "float32") for value in (outputs, *forward.activities.values())]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
-from keras.src.utils.naming import to_snake_case
 
 from kdrop import callbacks
-from kdrop._keras import graph as units
+from kdrop._keras.internals import to_snake_case
+from kdrop._keras.kernels import activation_of
 from kdrop.building import _components as components
 from kdrop.building._components import ComponentError
 from kdrop.building._pretrainable import Pretrainable, find_pretrainable
@@ -147,9 +147,7 @@ def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> 
             f"the output has shape {shape}, but the data has {width} {what}; {advice}", *place
         )
     # A regression's targets are standardised, so no bounded or one-sided output could reach them.
-    if (units.activation_of(last) or "linear") != (
-        "softmax" if signature.classification else "linear"
-    ):
+    if (activation_of(last) or "linear") != ("softmax" if signature.classification else "linear"):
         needed = "`activation: softmax`" if signature.classification else "a linear output"
         check.report(f"the data has {width} {what}, so the last layer needs {needed}", *place)
     if not model.trainable_weights:

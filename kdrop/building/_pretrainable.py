@@ -65,7 +65,7 @@ def find_pretrainable(recipe: Recipe, model: keras.Model) -> Pretrainable | None
     )
     for layer in layers[:last_dense]:
         if isinstance(layer, MultiplicativeNoise):
-            keep *= layer.mean
+            keep *= layer.mean_factor
         elif _is_logistic(layer):
             hidden.append(HiddenLayer(layer, keep))
             keep = 1.0

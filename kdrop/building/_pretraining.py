@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 from kdrop.building._pretrainable import Pretrainable
 from kdrop.building._seeding import seeded
 from kdrop.data._preparation import Prepared

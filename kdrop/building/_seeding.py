@@ -4,11 +4,12 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
+import keras
 import numpy as np
 from keras import ops
-from keras.src.initializers import random_initializers
+
+from kdrop._keras.internals import initializers_drawing_from
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def seeded(seed: int, name: str) -> Iterator[None]:
     outer = random.getstate()
     random.seed(f"{seed}/{name}")  # Keras draws its default seeds from Python's generator.
     try:
-        with mock.patch.object(random_initializers, "random", _NumPyRandom):
+        with initializers_drawing_from(_NumPyRandom):
             yield
     finally:
         random.setstate(outer)
@@ -29,7 +30,7 @@ def seeded(seed: int, name: str) -> Iterator[None]:
 class _NumPyRandom:
     """Stands in for the backend's generator inside Keras's initialisers."""
 
-    SeedGenerator = random_initializers.random.SeedGenerator
+    SeedGenerator = keras.random.SeedGenerator
 
     @staticmethod
     def make_default_seed() -> int:

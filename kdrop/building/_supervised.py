@@ -1,12 +1,12 @@
 """The stage that trains a recipe's model on its targets."""
 
 from collections.abc import Callable
-from unittest import mock
 
 import keras
 from keras import ops
 
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
+from kdrop._keras.view import View
 from kdrop.building._model import Built
 from kdrop.data._preparation import Prepared
 from kdrop.recipe._schema import Training
@@ -55,9 +55,6 @@ def _logits(model: keras.Model) -> Callable[..., Tensor]:
     last = model.layers[-1]
     if isinstance(last, keras.layers.Softmax):
         return keras.Model(model.input, last.input)
-
-    def forward(inputs: Tensor, training: bool) -> Tensor:
-        with mock.patch.object(last, "activation", keras.activations.linear):
-            return model(inputs, training=training)
-
-    return forward
+    view = View(model, [last])
+    view.override(last, activation=keras.activations.linear)
+    return view.model

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from kdrop._base.options import Options
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 from kdrop.data._dataset import Signature
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 from kdrop.data import rows
 from kdrop.data._augmentation import Augmentation
 from kdrop.data._dataset import Dataset, Scaling, Signature, Split

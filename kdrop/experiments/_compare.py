@@ -64,12 +64,12 @@ def compare(
 
 def _check_models(variants: Sequence[Variant]) -> None:
     """Find a mistake now, not after hours of training the other variants."""
-    from kdrop._keras import graph as units
+    from kdrop._keras.kernels import activation_of
 
     classifies = set()
     for variant in variants:
         model = check_model(variant.recipe, variant.recipe.strategy.backend)
-        classifies.add(units.activation_of(model.layers[-1]) == "softmax")
+        classifies.add(activation_of(model.layers[-1]) == "softmax")
     if len(classifies) > 1:
         raise UsageError("a classification and a regression have no score in common to compare")
 

@@ -14,11 +14,12 @@ import keras
 import numpy as np
 
 from kdrop import backend
-from kdrop._keras import graph as units
+from kdrop._keras.graph import all_layers
 from kdrop.data._preprocessing import Preprocessing
 from kdrop.errors import RunError, UsageError, require_extra, summarize
 from kdrop.export._inverted import convert
 from kdrop.export._stock_layers import stock_copy
+from kdrop.layers import NoiseLayer
 from kdrop.runs._run import Run
 
 Predict = Callable[[np.ndarray], Any]
@@ -61,8 +62,9 @@ def export(run: Run, path: Path, overwrite: bool = False) -> Path:
 
 def _writer(path: Path, run: Run) -> Callable[[keras.Model, Path], Predict]:
     if path.suffix == ".keras":
-        for layer in units.walk(run.model):
-            if not type(layer).__module__.startswith(("keras.", "kdrop.")):
+        for layer in all_layers(run.model):
+            known = type(layer).__module__.startswith(("keras.", "kdrop."))
+            if not (known or isinstance(layer, NoiseLayer)):
                 raise UsageError(
                     f"a .keras file would need the plugin behind {layer.name!r}; "
                     "export a SavedModel folder or an .onnx file instead"
@@ -111,7 +113,10 @@ def _standalone(model: keras.Model, preprocessing: Preprocessing) -> keras.Model
     offset = _at_centre(preprocessing.offset, preprocessing)
     if preprocessing.scaling != "none":
         x = keras.layers.Rescaling(scale.tolist(), (-offset * scale).tolist(), name="scaling")(x)
-    x = convert(model, stock_copy)(x)
+    stock = convert(model, stock_copy)
+    for layer in all_layers(stock):
+        layer.dtype_policy = "float32"
+    x = stock(x)
     if preprocessing.classes is None:
         x = keras.layers.Rescaling(
             preprocessing.target_scale.tolist(), preprocessing.target_offset.tolist()

@@ -1,15 +1,16 @@
 """From the paper's dropout to Keras's inverted dropout."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
 from keras import layers
 
-from kdrop._keras import graph as units
+from kdrop._keras.graph import all_layers, graph_of, nodes_of
 from kdrop.constraints import MaxNorm
-from kdrop.layers import Dropout, GaussianDropout, LocallyConnected2D
+from kdrop.layers import Dropout, GaussianDropout, LocallyConnected2D, NoiseLayer
 
 # f(c x) = c f(x) for c > 0, so a keep probability can move past these.
 _HOMOGENEOUS = (
@@ -32,10 +33,16 @@ Copy = Callable[[keras.Layer], keras.Layer]
 
 
 def to_inverted(model: keras.Model) -> keras.Model:
-    """A copy that computes the same function with Keras's own dropout layers.
+    """Copy a model into one that computes the same function with Keras's own noise layers.
 
     Each keep probability is folded into the next kernel where that is exact, and otherwise becomes
-    a `Rescaling` layer. The copy shares no weights with `model`, and is not compiled.
+    a `Rescaling` layer.
+
+    Args:
+        model: A built Sequential or functional model.
+
+    Returns:
+        The copy. It shares no weights with `model`, and is not compiled.
 
     >>> import kdrop
     >>> dense = layers.Dense(1, kernel_initializer="ones")
@@ -48,60 +55,72 @@ def to_inverted(model: keras.Model) -> keras.Model:
 
 def convert(model: keras.Model, copy: Copy) -> keras.Model:
     """`to_inverted`, with `copy` making each other layer. One that comes back built is complete."""
-    users: dict[int, int] = defaultdict(int)
-    _count_uses(model, users)
-    pending: list[tuple[keras.Layer, keras.Layer]] = []
-    converted = _convert(model, copy, users, pending, {})
-    for old, new in pending:
+    conversion = _Conversion(copy, Counter(map(id, _uses(model))))
+    converted = conversion.of_model(model)
+    for old, new in conversion.unbuilt:
         new.set_weights(old.get_weights())
     return converted
 
 
-def _count_uses(model: keras.Model, users: dict[int, int]) -> None:
-    for node in _nodes(model):
-        users[id(node.operation)] += 1
-        if isinstance(node.operation, keras.Model) and _has_kdrop_dropout(node.operation):
-            _count_uses(node.operation, users)
-        else:
-            for inner in units.walk(node.operation)[1:]:
-                users[id(inner)] += 1
+@dataclass
+class _Conversion:
+    """Replaces each layer once, however often it is used.
 
+    Attributes:
+        uses: How often each layer is called, by id.
+        unbuilt: Layers with their copies, which can take the weights only once they are built.
+    """
 
-def _convert(
-    model: keras.Model, copy: Copy, users: dict[int, int], pending: Any, done: Any
-) -> keras.Model:
-    folded, keeps = _plan_folds(model, users)
+    copy: Copy
+    uses: Counter[int]
+    unbuilt: list[tuple[keras.Layer, keras.Layer]] = field(default_factory=list)
+    done: dict[int, keras.Layer] = field(default_factory=dict)
 
-    def replace(layer: keras.Layer) -> keras.Layer:
-        if not isinstance(layer, keras.Layer):  # A bare operation, such as `a + b`.
-            return layer
-        if id(layer) not in done:
-            done[id(layer)] = replacement(layer)
-        return done[id(layer)]
+    def of_model(self, model: keras.Model) -> keras.Model:
+        folded, keeps = _plan_folds(model, self.uses)
 
-    def replacement(layer: keras.Layer) -> keras.Layer:
-        if isinstance(layer, Dropout | GaussianDropout):
-            return _stock_dropout(layer, rescale=layer.mean != 1 and id(layer) not in folded)
-        if isinstance(layer, keras.Model) and _has_kdrop_dropout(layer):
-            return _convert(layer, copy, users, pending, done)
-        if _has_kdrop_dropout(layer):
-            raise ValueError(f"Cannot reach the dropout inside {layer.name!r}; move it outside.")
-        layer = _with_scaled_kernel(layer, keeps[id(layer)]) if id(layer) in keeps else layer
-        new = copy(layer)
+        def replace(layer: keras.Layer) -> keras.Layer:
+            if not isinstance(layer, keras.Layer):  # A bare operation, such as `a + b`.
+                return layer
+            if id(layer) not in self.done:
+                is_folded = id(layer) in folded
+                new = layer.inverted() if is_folded else self.of_layer(layer, keeps.get(id(layer)))
+                self.done[id(layer)] = new
+            return self.done[id(layer)]
+
+        return keras.models.clone_model(model, clone_function=replace)
+
+    def of_layer(self, layer: keras.Layer, keep: float | None) -> keras.Layer:
+        if isinstance(layer, NoiseLayer):
+            return layer.export()
+        if _holds_noise_layer(layer):
+            if not isinstance(layer, keras.Model):
+                raise ValueError(f"Cannot reach the noise inside {layer.name!r}; move it outside.")
+            return self.of_model(layer)
+        layer = layer if keep is None else _with_scaled_kernel(layer, keep)
+        new = self.copy(layer)
         if not new.weights:
-            pending.append((layer, new))
+            self.unbuilt.append((layer, new))
         return new
 
-    return keras.models.clone_model(model, clone_function=replace)
+
+def _uses(model: keras.Model) -> Iterator[keras.Layer]:
+    """Each layer, as often as it is called."""
+    for node in _nodes(model):
+        yield node.operation
+        if isinstance(node.operation, keras.Model) and _holds_noise_layer(node.operation):
+            yield from _uses(node.operation)
+        else:
+            yield from all_layers(node.operation)[1:]
 
 
-def _plan_folds(model: keras.Model, users: dict[int, int]) -> tuple[set[int], dict[int, float]]:
+def _plan_folds(model: keras.Model, uses: Counter[int]) -> tuple[set[int], dict[int, float]]:
     """The dropout layers that fold, and the factor for each kernel that they fold into."""
     nodes, consumers = _nodes(model), defaultdict(list)
     for node in nodes:
         for tensor in node.input_tensors:
             consumers[id(tensor)].append(node)
-    outputs = {id(tensor) for tensor in units.graph_of(model).outputs}
+    outputs = {id(tensor) for tensor in graph_of(model).outputs}
 
     def next_kernel(node: Any) -> keras.Layer | None:
         following = consumers[id(node.outputs[0])]
@@ -113,14 +132,14 @@ def _plan_folds(model: keras.Model, users: dict[int, int]) -> tuple[set[int], di
         plain = not (
             getattr(layer, "lora_enabled", False) or getattr(layer, "quantization_mode", None)
         )
-        return layer if isinstance(layer, _LINEAR) and plain and users[id(layer)] == 1 else None
+        return layer if isinstance(layer, _LINEAR) and plain and uses[id(layer)] == 1 else None
 
     folded, keeps = set(), dict[int, float]()
     for node in nodes:
         layer = node.operation
-        if isinstance(layer, Dropout) and users[id(layer)] == 1 and (target := next_kernel(node)):
+        if isinstance(layer, Dropout) and uses[id(layer)] == 1 and (target := next_kernel(node)):
             folded.add(id(layer))
-            keeps[id(target)] = keeps.get(id(target), 1.0) * layer.mean
+            keeps[id(target)] = keeps.get(id(target), 1.0) * layer.mean_factor
     return folded, keeps
 
 
@@ -129,37 +148,21 @@ def _with_scaled_kernel(layer: keras.Layer, keep: float) -> keras.Layer:
     if isinstance(bound := layer.kernel_constraint, MaxNorm):
         scaled = MaxNorm(squared_length=bound.squared_length * keep**2, axis=bound.axis)
         config["kernel_constraint"] = keras.constraints.serialize(scaled)
-    twin = type(layer).from_config(config)
-    twin(keras.Input(batch_shape=layer.input.shape))
+    scaled_layer = type(layer).from_config(config)
+    scaled_layer(keras.Input(batch_shape=layer.input.shape))
     kernel, *rest = layer.get_weights()
-    twin.set_weights([kernel * keep, *rest])
-    return twin
-
-
-def _stock_dropout(layer: Any, rescale: bool) -> keras.Layer:
-    common = {"seed": layer.seed, "dtype": layer.dtype_policy}
-    if isinstance(layer, GaussianDropout):
-        if layer.noise_shape is not None:
-            raise ValueError(
-                f"Keras's GaussianDropout has no `noise_shape`, as {layer.name!r} has."
-            )
-        return layers.GaussianDropout(layer.rate, name=layer.name, **common)
-    if not rescale:
-        return layers.Dropout(layer.rate, layer.noise_shape, name=layer.name, **common)
-    dropout = layers.Dropout(layer.rate, layer.noise_shape, **common)
-    return keras.Sequential(
-        [dropout, layers.Rescaling(layer.mean, dtype=layer.dtype_policy)], name=layer.name
-    )
+    scaled_layer.set_weights([kernel * keep, *rest])
+    return scaled_layer
 
 
 def _nodes(model: keras.Model) -> list[Any]:
-    graph = units.graph_of(model)
+    graph = graph_of(model)
     if graph is None:
         raise ValueError(
             f"Only a built Sequential or functional model converts; {model.name!r} is not one."
         )
-    return [node for nodes in graph._nodes_by_depth.values() for node in nodes]
+    return nodes_of(graph)
 
 
-def _has_kdrop_dropout(layer: keras.Layer) -> bool:
-    return any(isinstance(inner, Dropout | GaussianDropout) for inner in units.walk(layer))
+def _holds_noise_layer(layer: keras.Layer) -> bool:
+    return any(isinstance(inner, NoiseLayer) for inner in all_layers(layer))

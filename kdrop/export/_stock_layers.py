@@ -9,7 +9,7 @@ import numpy as np
 from keras import layers, ops
 
 from kdrop import layers as own
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 from kdrop.layers._local_response_normalization import band
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from kdrop._base import batch_sizes as sizing
-from kdrop.backend import Tensor
+from kdrop._base import batch_sizes
+from kdrop._base.types import Tensor
 from kdrop.data import Split
 from kdrop.data._batches import Batches
 from kdrop.data._preprocessing import Preprocessing
@@ -69,4 +69,4 @@ class Evaluator:
 def batch_size(model: keras.Model, examples: int, device: str = "cpu") -> int:
     """Equal batches, as large as bounded memory allows."""
     tensors = keras.tree.flatten([layer.output for layer in model.layers])
-    return sizing.even_size(examples, sizing.most_rows((t.shape for t in tensors), device))
+    return batch_sizes.even_size(examples, batch_sizes.max_rows((t.shape for t in tensors), device))

@@ -9,6 +9,8 @@ from kdrop.layers._gaussian_subsampling import GaussianSubsampling2D
 from kdrop.layers._local_response_normalization import LocalResponseNormalization
 from kdrop.layers._locally_connected import LocallyConnected2D
 from kdrop.layers._mean_field import MeanField
+from kdrop.layers._noise_key import NoiseKey
+from kdrop.layers._noise_layer import NoiseLayer
 from kdrop.layers._random_group_conv import RandomGroupConv2D
 
 __all__ = [
@@ -18,5 +20,7 @@ __all__ = [
     "LocalResponseNormalization",
     "LocallyConnected2D",
     "MeanField",
+    "NoiseKey",
+    "NoiseLayer",
     "RandomGroupConv2D",
 ]

@@ -2,9 +2,9 @@ from typing import final
 
 import keras
 
-from kdrop.backend import Tensor
-from kdrop.layers import _random as noise
-from kdrop.layers._multiplicative_noise import MultiplicativeNoise
+from kdrop._base.types import Tensor
+from kdrop.layers._multiplicative_noise import MultiplicativeNoise, dropout_mask
+from kdrop.layers._noise_key import NoiseKey
 
 
 @final
@@ -24,6 +24,7 @@ class Dropout(MultiplicativeNoise):
         noise_shape: The mask's shape, where 1 shares it along an axis and `None` takes the input's
             size. `(None, 1, None)` gives every time step of an example the same mask.
         seed: Fixes the masks. Layers with the same seed draw the same ones.
+        **kwargs: As for any Keras layer.
 
     >>> x = keras.ops.ones((1, 4))
     >>> keras.ops.convert_to_numpy(Dropout(0.25)(x)).tolist()
@@ -31,9 +32,25 @@ class Dropout(MultiplicativeNoise):
     """
 
     @property
-    def mean(self) -> float:
+    def mean_factor(self) -> float:
         return 1 - self.rate
 
-    @staticmethod
-    def factors(random_bits: Tensor, rate: float) -> Tensor:
-        return noise.bernoulli(random_bits, 1 - rate)
+    def sample(self, inputs: Tensor, key: NoiseKey) -> Tensor:
+        return inputs * dropout_mask(inputs, key, self.strength, self.noise_shape)
+
+    def mean(self, inputs: Tensor) -> Tensor:
+        return inputs * (1 - self.strength) if self.strength else inputs
+
+    def export(self) -> keras.Layer:
+        if not self.rate:
+            return self.inverted()
+        rescaling = keras.layers.Rescaling(self.mean_factor, dtype=self.dtype_policy)
+        return keras.Sequential([self.inverted(), rescaling], name=self.name)
+
+    def inverted(self) -> keras.Layer:
+        """Give Keras's layer, which stands for this one if the keep probability goes elsewhere.
+
+        Returns:
+            A `keras.layers.Dropout` with the same settings.
+        """
+        return keras.layers.Dropout.from_config(self.get_config())

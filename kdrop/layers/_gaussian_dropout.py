@@ -1,11 +1,10 @@
-import math
 from typing import final
 
 import keras
 
-from kdrop.backend import Tensor
-from kdrop.layers import _random as noise
-from kdrop.layers._multiplicative_noise import MultiplicativeNoise
+from kdrop._base.types import Tensor
+from kdrop.layers._multiplicative_noise import MultiplicativeNoise, gaussian_mask
+from kdrop.layers._noise_key import NoiseKey
 
 
 @final
@@ -16,7 +15,11 @@ class GaussianDropout(MultiplicativeNoise):
         training:   y = x * d,  d ~ N(1, rate / (1 - rate)), drawn afresh for each example
         otherwise:  y = x
 
-    It takes the arguments of `kdrop.layers.Dropout`.
+    Args:
+        rate: The drop probability of the dropout that has the same variance, in [0, 1).
+        noise_shape: As for `Dropout`.
+        seed: Fixes the noise.
+        **kwargs: As for any Keras layer.
 
     >>> x = keras.ops.ones((100, 100))
     >>> round(float(keras.ops.var(GaussianDropout(0.5, seed=0)(x, training=True))), 1)
@@ -24,9 +27,14 @@ class GaussianDropout(MultiplicativeNoise):
     """
 
     @property
-    def mean(self) -> float:
+    def mean_factor(self) -> float:
         return 1.0
 
-    @staticmethod
-    def factors(random_bits: Tensor, rate: float) -> Tensor:
-        return 1 + math.sqrt(rate / (1 - rate)) * noise.normal(random_bits)
+    def sample(self, inputs: Tensor, key: NoiseKey) -> Tensor:
+        return inputs * gaussian_mask(inputs, key, self.strength, self.noise_shape)
+
+    def export(self) -> keras.Layer:
+        config = self.get_config()
+        if config.pop("noise_shape") is not None:
+            raise ValueError(f"Keras's GaussianDropout has no `noise_shape`, as {self.name!r} has.")
+        return keras.layers.GaussianDropout.from_config(config)

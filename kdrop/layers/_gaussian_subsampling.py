@@ -6,7 +6,7 @@ import numpy as np
 from keras import ops
 
 from kdrop._base import arguments
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 
 
 @final
@@ -21,6 +21,7 @@ class GaussianSubsampling2D(keras.layers.Layer):
         stride: The factor by which each side shrinks.
         size: The blur's width in pixels, an odd number.
         sigma: Its standard deviation.
+        **kwargs: As for any Keras layer.
 
     >>> GaussianSubsampling2D().compute_output_shape((None, 224, 224, 3))
     (None, 56, 56, 3)
@@ -55,7 +56,14 @@ class GaussianSubsampling2D(keras.layers.Layer):
         }
 
     def weights_for(self, pixels: int) -> np.ndarray:
-        """The matrix that blurs and subsamples one axis."""
+        """Give the matrix that blurs and subsamples one axis.
+
+        Args:
+            pixels: The length of that axis.
+
+        Returns:
+            A row of weights for each pixel that is kept.
+        """
         distance = np.arange(pixels) - np.arange(self.stride // 2, pixels, self.stride)[:, None]
         weights = np.exp(-0.5 * (distance / self.sigma) ** 2) * (abs(distance) <= self.size // 2)
         return (weights / weights.sum(axis=1, keepdims=True)).astype("float32")

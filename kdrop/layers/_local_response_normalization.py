@@ -5,8 +5,8 @@ import numpy as np
 from keras import ops
 
 from kdrop._base import arguments
-from kdrop._keras import replicas as shim
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
+from kdrop._keras.fusion import fused
 
 
 @final
@@ -24,6 +24,7 @@ class LocalResponseNormalization(keras.layers.Layer):
         beta: The exponent.
         divide_by_size: If true, c = alpha / size, as the authors' code computed it. If false,
             c = alpha, as the paper prints it and as `tf.nn.lrn` has it.
+        **kwargs: As for any Keras layer.
 
     >>> layer = LocalResponseNormalization(size=3, alpha=3.0, beta=1.0)
     >>> ops.convert_to_numpy(layer(ops.array([[1.0, 0.0, -1.0]]))).tolist()
@@ -49,7 +50,7 @@ class LocalResponseNormalization(keras.layers.Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         # Sizes known only at run time would cost a compilation each.
-        normalize = _normalize if None in tuple(inputs.shape)[1:] else shim.fused(_normalize)
+        normalize = _normalize if None in tuple(inputs.shape)[1:] else fused(_normalize)
         return normalize(inputs, self.size, self.coefficient, self.beta)
 
     def compute_output_shape(self, input_shape: Any) -> Any:

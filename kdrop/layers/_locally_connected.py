@@ -6,7 +6,7 @@ import keras
 from keras import activations, constraints, initializers, ops, regularizers
 
 from kdrop._base import arguments
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 
 
 @final
@@ -16,8 +16,21 @@ class LocallyConnected2D(keras.layers.Layer):
 
         y[i, j, f] = activation(patch(i, j) . kernel[i, j, :, f] + bias[i, j, f])
 
-    The arguments are those of `keras.layers.Conv2D`, with channels last. A patch is flattened in
-    the order (row, column, channel). For max-norm, a unit is one filter at one position.
+    Channels come last. A patch is flattened in the order (row, column, channel). For max-norm, a
+    unit is one filter at one position.
+
+    Args:
+        filters: How many there are at each position.
+        kernel_size: A patch's height and width.
+        strides: The steps between positions.
+        padding: `valid` or `same`.
+        activation: Applied last.
+        use_bias: Whether each filter has a bias at each position.
+        kernel_initializer: It sees a patch's size as the fan-in.
+        bias_initializer: As for `keras.layers.Conv2D`.
+        kernel_regularizer: Likewise.
+        kernel_constraint: Likewise.
+        **kwargs: As for any Keras layer.
 
     >>> LocallyConnected2D(16, 3, padding="same")(ops.zeros((1, 4, 4, 64))).shape == (1, 4, 4, 16)
     True
@@ -101,7 +114,14 @@ class LocallyConnected2D(keras.layers.Layer):
         }
 
     def patches(self, inputs: Tensor) -> Tensor:
-        """Shifted copies of the input side by side, which is cheap on every backend."""
+        """Cut out each position's patch, from shifted copies, which are cheap on every backend.
+
+        Args:
+            inputs: A batch of pictures.
+
+        Returns:
+            A tensor of shape (batch, rows, columns, a patch's values).
+        """
         (height, width), (down, across) = self.kernel_size, self.strides
         rows, columns = self.kernel.shape[:2]
         row_span, column_span = (rows - 1) * down + 1, (columns - 1) * across + 1

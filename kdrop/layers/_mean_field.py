@@ -5,7 +5,7 @@ import keras
 from keras import ops
 
 from kdrop._base import arguments
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 
 
 def mean_field(
@@ -36,6 +36,7 @@ class MeanField(keras.layers.Layer):
     Args:
         units: The sizes of the DBM's two hidden layers.
         steps: Rounds of mean-field updates.
+        **kwargs: As for any Keras layer.
 
     >>> MeanField((500, 1000)).compute_output_shape((None, 784))
     (None, 1000)

@@ -16,7 +16,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 
 _GOLDEN = 0x9E3779B9 - 2**32  # 2^32 / phi: multiples of it spread evenly over the integers.
 # The shifts and multipliers of Chris Wellons's lowbias32 hash.
@@ -49,9 +49,9 @@ def next_key(state: keras.Variable) -> Tensor:
     return ops.cast(key, "int32")
 
 
-def bits(key: Tensor, rows: Tensor, unit_shape: Sequence[Any]) -> Tensor:
+def bits(key: Tensor, rows: Tensor, unit_shape: Sequence[Any], draw: int = 0) -> Tensor:
     """Uniform int32 values of shape (len(rows), *unit_shape), for `key` = [seed, call]."""
-    call_key = _mix(_mix(key[0] + _GOLDEN) + _mix(key[1]))
+    call_key = _mix(_mix(key[0] + _GOLDEN) + _mix(key[1]) + draw)
     row_keys = _mix(call_key + rows * _GOLDEN)
     units = ops.arange(math.prod(unit_shape), dtype="int32")
     return ops.reshape(_mix(row_keys[:, None] + units * _GOLDEN), (-1, *unit_shape))
@@ -67,9 +67,9 @@ def uniform(random_bits: Tensor) -> Tensor:
     return (ops.cast(_shift_right(random_bits, 9), "float32") + 0.5) / 2**23
 
 
-def normal(random_bits: Tensor) -> Tensor:
-    """float32 values from N(0, 1)."""
-    return math.sqrt(2) * ops.erfinv(2 * uniform(random_bits) - 1)
+def normal(random_bits: Tensor, mean: Any, stddev: Any) -> Tensor:
+    """float32 values from N(mean, stddev^2)."""
+    return mean + stddev * (math.sqrt(2) * ops.erfinv(2 * uniform(random_bits) - 1))
 
 
 def _mix(x: Tensor) -> Tensor:

@@ -5,8 +5,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdrop.backend import Tensor
-from kdrop.layers import _random as noise
+from kdrop._base.types import Tensor
+from kdrop.layers import _random
 
 
 @final
@@ -18,9 +18,11 @@ class RandomGroupConv2D(keras.layers.Conv2D):
     then a grouped convolution.
 
     Args:
-        filters, kernel_size: As for `keras.layers.Conv2D`, whose other arguments apply too.
+        filters: How many there are in all.
+        kernel_size: Their height and width.
         groups: How many groups. It must divide both the channels and the filters.
         seed: Fixes the shuffle. Given or drawn, it is saved with the layer.
+        **kwargs: As for `keras.layers.Conv2D`.
 
     >>> layer = RandomGroupConv2D(8, 3, groups=2, seed=0)
     >>> layer.build((None, 5, 5, 4))
@@ -39,7 +41,7 @@ class RandomGroupConv2D(keras.layers.Conv2D):
         super().__init__(filters, kernel_size, groups=groups, **kwargs)
         if self.data_format != "channels_last":
             raise ValueError(f"`data_format` must be 'channels_last'. Received: {self.data_format}")
-        self.seed = noise.choose_seed(seed)
+        self.seed = _random.choose_seed(seed)
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)

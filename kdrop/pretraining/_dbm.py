@@ -6,9 +6,9 @@ import numpy as np
 from keras import ops
 
 from kdrop._base import arguments
-from kdrop._keras import replicas as shim
-from kdrop.backend import Tensor
-from kdrop.layers import _random as noise
+from kdrop._base.types import Tensor
+from kdrop._keras.replicas import batch_mean, global_rows
+from kdrop.layers import _random
 from kdrop.layers._mean_field import mean_field
 from kdrop.pretraining._energy_model import EnergyModel, dot, downward
 from kdrop.pretraining._rbm import RBM
@@ -37,6 +37,7 @@ class DBM(EnergyModel):
         sparsity_cost: How hard the layers' mean activities are pulled toward 0.2 and 0.1.
         sparsity_damping: The share of those means that each batch takes over from the last.
         seed: Fixes the initial weights and the samples.
+        **kwargs: As for any Keras model.
 
     >>> dbm = DBM((5, 3))
     >>> dbm(ops.ones((2, 4))).shape == (2, 3)
@@ -78,7 +79,7 @@ class DBM(EnergyModel):
         self.chain_states = self._add_state("chain_states", coin_flips)
         no_labels = np.zeros((self.chains, max(self.classes, 1)))
         self.chain_labels = self._add_state("chain_labels", no_labels)
-        self.noise_state = noise.add_state(self, self._first_seed)
+        self.noise_state = _random.add_state(self, self._first_seed)
         if self.sparsity_damping:
             self.activities = [
                 self._add_state("activity_1", np.full(first, _SPARSITY_TARGETS[0])),
@@ -86,7 +87,12 @@ class DBM(EnergyModel):
             ]
 
     def start_from(self, bottom: RBM, top: RBM) -> None:
-        """Take the weights of two RBMs, trained with `doubled="up"` and `doubled="down"`."""
+        """Take the weights of two pretrained RBMs.
+
+        Args:
+            bottom: Trained on the inputs, with `doubled="up"`.
+            top: Trained on its features, with `doubled="down"`.
+        """
         if not self.built:
             self.build((None, bottom.kernel.shape[0]))
         self.kernel_1.assign(bottom.kernel.numpy())
@@ -102,24 +108,66 @@ class DBM(EnergyModel):
         return self.hidden_means(inputs)[1]
 
     def hidden_means(self, inputs: Tensor, one_hot: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The mean-field approximation of P(h1 = 1 | v) and P(h2 = 1 | v)."""
+        """Infer both hidden layers by mean field.
+
+        Args:
+            inputs: A batch of visible vectors.
+            one_hot: The labels, for a model with `classes`.
+
+        Returns:
+            The approximations of P(h1 = 1 | v) and P(h2 = 1 | v).
+        """
         from_below, top_bias = ops.matmul(inputs, self.kernel_1), self._top_bias(one_hot)
         return mean_field(from_below, self.bias_1, self.kernel_2, top_bias, self.mean_field_steps)
 
     def first_given(self, visible: Tensor, second: Tensor) -> Tensor:
-        """P(h1 = 1 | v, h2)."""
+        """Condition the first hidden layer on its neighbours.
+
+        Args:
+            visible: v.
+            second: h2.
+
+        Returns:
+            P(h1 = 1 | v, h2).
+        """
         drive = ops.matmul(visible, self.kernel_1) + downward(second, self.kernel_2)
         return ops.sigmoid(ops.add(drive, self.bias_1))
 
     def second_given(self, first: Tensor, one_hot: Tensor | None = None) -> Tensor:
-        """P(h2 = 1 | h1, label)."""
+        """Condition the top layer on its neighbours.
+
+        Args:
+            first: h1.
+            one_hot: The labels, for a model with `classes`.
+
+        Returns:
+            P(h2 = 1 | h1, label).
+        """
         return ops.sigmoid(ops.add(ops.matmul(first, self.kernel_2), self._top_bias(one_hot)))
 
     def visible_given(self, first: Tensor) -> Tensor:
-        """P(v = 1 | h1)."""
+        """Condition the visible layer on the first hidden one.
+
+        Args:
+            first: h1.
+
+        Returns:
+            P(v = 1 | h1).
+        """
         return ops.sigmoid(ops.add(downward(first, self.kernel_1), self.visible_bias))
 
     def energy(self, visible: Tensor, first: Tensor, second: Tensor, one_hot: Any = None) -> Tensor:
+        """Compute the energy of whole states.
+
+        Args:
+            visible: v.
+            first: h1.
+            second: h2.
+            one_hot: The labels, for a model with `classes`.
+
+        Returns:
+            E(v, h1, h2) for each example.
+        """
         energy = -(
             dot(visible, self.visible_bias)
             + dot(ops.add(ops.matmul(visible, self.kernel_1), self.bias_1), first)
@@ -128,7 +176,7 @@ class DBM(EnergyModel):
         return energy if one_hot is None else energy - dot(one_hot, self.label_bias)
 
     def example_losses(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
-        visible = self._sample(inputs, shim.global_rows(ops.shape(inputs)[0]))
+        visible = self._sample(inputs, global_rows(ops.shape(inputs)[0]))
         one_hot = self._one_hot(labels)
         first, second = map(ops.stop_gradient, self.hidden_means(visible, one_hot))
         model_energy = ops.mean(self.energy(*self._advance_chains()))
@@ -155,7 +203,7 @@ class DBM(EnergyModel):
 
     def _sparsity_penalty(self, visible: Tensor, first: Tensor, second: Tensor) -> Tensor:
         """Each unit's input times its excess activity: the gradient lowers a busy unit's input."""
-        activities = [shim.batch_mean(first), shim.batch_mean(second)]
+        activities = [batch_mean(first), batch_mean(second)]
         if damping := self.sparsity_damping:
             for layer, average in enumerate(self.activities):
                 activities[layer] = (

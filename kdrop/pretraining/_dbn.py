@@ -3,7 +3,7 @@ from typing import Any, final
 
 import keras
 
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 from kdrop.pretraining._rbm import RBM
 
 
@@ -11,6 +11,10 @@ from kdrop.pretraining._rbm import RBM
 @keras.saving.register_keras_serializable(package="kdrop")
 class DBN(keras.Model):
     """A deep belief net: a stack of RBMs, each trained on the features of the one below.
+
+    Args:
+        rbms: Bottom first.
+        **kwargs: As for any Keras model.
 
     >>> import kdrop, numpy as np
     >>> dbn = DBN([RBM(6), RBM(3)])
@@ -37,7 +41,13 @@ class DBN(keras.Model):
         return inputs
 
     def pretrain(self, inputs: Any, new_optimizer: Callable[[], Any], **fit_arguments: Any) -> None:
-        """Fit the RBMs greedily, bottom first, each with an optimiser of its own."""
+        """Fit the RBMs greedily, bottom first.
+
+        Args:
+            inputs: The training examples.
+            new_optimizer: Makes an optimiser, since each RBM needs its own.
+            **fit_arguments: Passed to each `fit`.
+        """
         for rbm in self.rbms:
             rbm.compile(new_optimizer())
             rbm.fit(inputs, **fit_arguments)

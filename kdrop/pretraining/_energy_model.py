@@ -6,9 +6,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from kdrop._keras import replicas as shim
-from kdrop.backend import Tensor
-from kdrop.layers import _random as noise
+from kdrop._base.types import Tensor
+from kdrop._keras.replicas import replica_count
+from kdrop.layers import _random
+from kdrop.layers._noise_key import NoiseKey
 
 
 class EnergyModel(keras.Model, ABC):
@@ -23,11 +24,19 @@ class EnergyModel(keras.Model, ABC):
         if not isinstance(classes, int) or classes < 0:
             raise ValueError(f"`classes` must be 0 or a positive integer. Received: {classes!r}")
         self.classes, self.seed = classes, seed
-        self._first_seed = noise.choose_seed(seed)
+        self._first_seed = _random.choose_seed(seed)
 
     @abstractmethod
     def example_losses(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
-        """The loss of each example. `labels` are class indices, for a model with `classes`."""
+        """Compute the loss, whose gradient is the learning rule.
+
+        Args:
+            inputs: A batch of visible vectors.
+            labels: Class indices, for a model with `classes`.
+
+        Returns:
+            A loss for each example.
+        """
 
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, **_: Any
@@ -37,10 +46,7 @@ class EnergyModel(keras.Model, ABC):
         losses = self.example_losses(ops.cast(x, self.compute_dtype), y)
         if sample_weight is not None:
             losses = losses * ops.cast(sample_weight, losses.dtype)
-        return ops.mean(losses) / shim.replicas()
-
-    def _compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool) -> Any:
-        return self.compute_loss(x, y, y_pred, sample_weight)
+        return ops.mean(losses) / replica_count()
 
     def _config(self, *own: str) -> dict[str, Any]:
         names = (*own, "classes", "seed")
@@ -70,11 +76,7 @@ class EnergyModel(keras.Model, ABC):
         return ops.one_hot(ops.argmax(logits + gumbel, axis=-1), self.classes)
 
     def _uniform(self, rows: Tensor, units: int) -> Tensor:
-        return shim.fused(_draw_uniform)(noise.next_key(self.noise_state), rows, units)
-
-
-def _draw_uniform(key: Tensor, rows: Tensor, units: int) -> Tensor:
-    return noise.uniform(noise.bits(key, rows, (units,)))
+        return NoiseKey(_random.next_key(self.noise_state), rows).uniform((units,))
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:

@@ -5,9 +5,9 @@ import keras
 from keras import ops
 
 from kdrop._base import arguments
-from kdrop._keras import replicas as shim
-from kdrop.backend import Tensor
-from kdrop.layers import _random as noise
+from kdrop._base.types import Tensor
+from kdrop._keras.replicas import global_rows
+from kdrop.layers import _random
 from kdrop.pretraining._energy_model import EnergyModel, dot, downward
 
 
@@ -30,6 +30,7 @@ class RBM(EnergyModel):
         classes: Adds this many one-hot label units beside the visible ones.
         stddev: Of the initial weights.
         seed: Fixes the initial weights and the samples.
+        **kwargs: As for any Keras model.
 
     >>> import kdrop, numpy as np
     >>> rbm = RBM(8, seed=0)
@@ -75,25 +76,40 @@ class RBM(EnergyModel):
                 "label_kernel", (self.classes, self.units), self.stddev
             )
             self.label_bias = self._add_bias("label_bias", self.classes)
-        self.noise_state = noise.add_state(self, self._first_seed)
+        self.noise_state = _random.add_state(self, self._first_seed)
 
     def call(self, inputs: Tensor) -> Tensor:
         return self._hidden_means(self._drive(inputs, None))
 
     def visible_means(self, hidden: Tensor) -> Tensor:
-        """E[v | h]."""
+        """Reconstruct the visible units.
+
+        Args:
+            hidden: A batch of hidden states.
+
+        Returns:
+            E[v | h].
+        """
         scale = 2 if self.doubled == "down" else 1
         drive = scale * ops.add(downward(hidden, self.kernel), self.visible_bias)
         return drive if self.visible == "gaussian" else ops.sigmoid(drive)
 
     def free_energy(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
-        """F(v) = -log of the sum of exp(-E(v, h)) over h, for each example."""
+        """Compute F(v) = -log of the sum of exp(-E(v, h)) over h.
+
+        Args:
+            inputs: A batch of visible vectors.
+            labels: Class indices, for a model with `classes`.
+
+        Returns:
+            The free energy of each example.
+        """
         one_hot = None if labels is None else self._one_hot(labels)
         hidden_terms = ops.sum(ops.softplus(self._drive(inputs, one_hot)), axis=-1)
         return self._visible_energy(inputs, one_hot) - hidden_terms
 
     def example_losses(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
-        rows = shim.global_rows(ops.shape(inputs)[0])
+        rows = global_rows(ops.shape(inputs)[0])
         visible = ops.stop_gradient(self._sample(inputs, rows) if self.sample_visible else inputs)
         one_hot = self._one_hot(labels)
         data_energy, hidden = self._energy_and_hidden(visible, one_hot)

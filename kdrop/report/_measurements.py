@@ -9,9 +9,9 @@ import numpy as np
 from keras import ops
 
 from kdrop import averaging, constraints
-from kdrop._keras import graph as units
-from kdrop.averaging._intervention import replacing_calls
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
+from kdrop._keras.kernels import kernels
+from kdrop._keras.view import View
 from kdrop.building._model import build
 from kdrop.layers import LocallyConnected2D, MeanField
 from kdrop.runs._run import Run
@@ -26,10 +26,10 @@ _BATCH = 250
 def first_filters(model: keras.Model) -> np.ndarray | None:
     """The first layer's weights as pictures (unit, row, column, channel), if its input is one."""
     shape = model.input_shape[1:]
-    first = next((layer for layer in model.layers if any(units.kernels(layer))), None)
+    first = next((layer for layer in model.layers if any(kernels(layer))), None)
     if first is None or not (len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3))):
         return None
-    kernel, pixels = next(units.kernels(first))[0].numpy(), math.prod(shape)
+    kernel, pixels = next(kernels(first))[0].numpy(), math.prod(shape)
     if kernel.ndim == 4 and kernel.shape[2] == shape[-1]:
         return None if isinstance(first, LocallyConnected2D) else np.moveaxis(kernel, -1, 0)
     # In an unrolled DBM, the first layer hears from the pixels and then from the top layer.
@@ -44,9 +44,7 @@ def unit_norms(run: Run) -> list[tuple[str, np.ndarray, float | None]]:
     fresh = build(run.recipe, run.preprocessing.signature).model  # Constraints are not saved.
     found = []
     for layer, twin in zip(run.model.layers, fresh.layers, strict=True):
-        for (kernel, axes), (constrained, _) in zip(
-            units.kernels(layer), units.kernels(twin), strict=True
-        ):
+        for (kernel, axes), (constrained, _) in zip(kernels(layer), kernels(twin), strict=True):
             bound = constrained.constraint
             length = bound.squared_length**0.5 if isinstance(bound, constraints.MaxNorm) else None
             found.append(
@@ -63,17 +61,16 @@ def error_without_units(
     run: Run, layer: keras.Layer, x: np.ndarray, targets: np.ndarray
 ) -> list[float]:
     """The error without each of `REMOVED_SHARES` of the layer's units, the rest scaled up."""
-    rng, call, width = np.random.default_rng(0), layer.call, layer.output.shape[-1]
+    rng, width = np.random.default_rng(0), layer.output.shape[-1]
 
     def error_with(factors: np.ndarray) -> float:
-        def thinned(*args: Any, **kwargs: Any) -> Tensor:
+        def thinned(call: Any, *args: Any, **kwargs: Any) -> Tensor:
             outputs = call(*args, **kwargs)
             return outputs * ops.cast(factors, outputs.dtype)
 
-        with replacing_calls({layer: thinned}):
-            batches = [
-                run.model(x[i : i + _BATCH], training=False) for i in range(0, len(x), _BATCH)
-            ]
+        view = View(run.model, [layer])
+        view.intercept(layer, thinned)
+        batches = [view.model(x[i : i + _BATCH], training=False) for i in range(0, len(x), _BATCH)]
         return error(run, np.concatenate([*map(ops.convert_to_numpy, batches)]), targets)
 
     errors = []

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from kdrop import averaging
-from kdrop._keras import graph as units
-from kdrop.averaging._intervention import find_sites
+from kdrop._keras.kernels import activation_of, output_layers
 from kdrop.averaging._layerwise import activities
 from kdrop.data import Split
+from kdrop.layers._adapters import samplers
 from kdrop.plots import _figures as figures
 from kdrop.report import _measurements as measurements
 from kdrop.runs._run import Run
@@ -54,17 +54,15 @@ def from_folder(run: Run) -> Found:
 def from_data(run: Run, test: Split) -> Found:
     model, preprocessing = run.model, run.preprocessing
     inputs, targets = run.encode(test.inputs), preprocessing.encode_targets(test.targets)
-    size = sum(
-        math.prod(layer.output.shape[1:]) for layer in model.layers if units.activation_of(layer)
-    )
+    size = sum(math.prod(layer.output.shape[1:]) for layer in model.layers if activation_of(layer))
     count = min(len(targets), _MOST_EXAMPLES, max(8, _MOST_ACTIVATIONS // max(size, 1)))
     chosen = np.sort(np.random.default_rng(0).permutation(len(targets))[:count])
     x, y, name = run.scale(inputs[chosen]), targets[chosen], headline(preprocessing)
-    last = [*units.output_layers(model), model.layers[-1]]
+    last = [*output_layers(model), model.layers[-1]]
     hidden = {
         layer: values
         for layer, values in activities(model, x).items()
-        if layer not in last and layer in model.layers and units.activation_of(layer) != "linear"
+        if layer not in last and layer in model.layers and activation_of(layer) != "linear"
     }
     if hidden:
         yield (
@@ -83,7 +81,7 @@ def from_data(run: Run, test: Split) -> Found:
             "rest scaled up to match. The flatter the curve, the less the units need each other.",
             figures.removal(measurements.REMOVED_SHARES, errors, name),
         )
-    if find_sites(model):
+    if samplers(model):
         mean_network = measurements.error(run, model.predict(x, batch_size=250, verbose=0), y)
         errors_by_count = measurements.error_by_samples(run, x, y, _SAMPLE_COUNTS)
         yield (

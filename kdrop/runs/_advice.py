@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import keras
 
-from kdrop._keras import graph as units
+from kdrop._keras.graph import all_layers, graph_of
+from kdrop._keras.kernels import activation_of, kernels, output_layers
 from kdrop.layers._multiplicative_noise import MultiplicativeNoise
 from kdrop.schedules import Schedule
 from kdrop.training._engine import Engine
@@ -20,7 +21,7 @@ def before_training(stage: Stage, engine: Engine) -> Iterator[str]:
                 f"{name.replace('_', ' ')} schedule does ({schedule.length} epochs)"
             )
     if engine.placement.replicas > 1:
-        kinds = {type(x).__name__ for x in units.walk(stage.model) if _depends_on_devices(x)}
+        kinds = {type(x).__name__ for x in all_layers(stage.model) if _depends_on_devices(x)}
         if kinds:
             yield (
                 f"Keras's {' and '.join(sorted(kinds))} can depend on how a batch is divided, so "
@@ -30,7 +31,7 @@ def before_training(stage: Stage, engine: Engine) -> Iterator[str]:
 
 def not_learning(stage: Stage, epoch: int) -> str:
     """Says that a model is no better than a constant answer, and the likeliest cause."""
-    layers = units.walk(stage.model)
+    layers = all_layers(stage.model)
     activations = {getattr(getattr(x, "activation", None), "__name__", None) for x in layers}
     drops = any(isinstance(layer, MultiplicativeNoise) and layer.rate for layer in layers)
     rate = stage.current_rate

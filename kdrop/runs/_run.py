@@ -86,7 +86,9 @@ class Run:
             cls = plugins.load("layers", name, keras.Layer)
             keras.saving.get_custom_objects()[keras.saving.get_registered_name(cls)] = cls
         try:
-            with backend.without_importing_tensorflow():
+            from kdrop._keras.internals import without_importing_tensorflow
+
+            with without_importing_tensorflow():
                 return keras.saving.load_model(self._folder.model, compile=False)
         except (OSError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise UsageError(f"cannot load {self._folder.model}: {summarize(error)}") from error

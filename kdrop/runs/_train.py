@@ -66,7 +66,9 @@ def train_checked(recipe: Recipe, out: RunFolder | str, *, resume: bool, quiet: 
     if recipe.training.tensorboard:
         require_extra("tensorboard", "tensorboard", "training.tensorboard")
     backend.start(recipe.strategy.backend)
-    with backend.without_importing_tensorflow():
+    from kdrop._keras.internals import without_importing_tensorflow
+
+    with without_importing_tensorflow():
         session = _Session(recipe, resume, quiet)
         with session.engine.explaining_failures():
             return session.run(out, began)

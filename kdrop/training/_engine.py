@@ -8,8 +8,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from kdrop._keras import graph as units
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
+from kdrop._keras.graph import all_layers
 from kdrop.data._batches import Chunk, Placement
 from kdrop.errors import RunError, WorkerLost, summarize
 from kdrop.training._stage import Stage
@@ -64,7 +64,7 @@ class Engine(ABC):
         """Whether this is how the backend reports that a device or a worker has failed."""
 
     def wants_xla(self, model: keras.Model) -> bool:
-        layers = units.walk(model)
+        layers = all_layers(model)
         # On a CPU, XLA speeds the training of dense nets up, and slows convolutions down.
         if self.devices[0] == "cpu" and any("Conv" in type(layer).__name__ for layer in layers):
             return False

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import keras
 from keras import ops
 
-from kdrop._keras import replicas as shim
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
+from kdrop._keras.replicas import weighing_rows
 from kdrop.data._preprocessing import Preprocessing
 from kdrop.schedules import Schedule
 
@@ -85,7 +85,7 @@ class Stage:
         state = list(zip(variables, [*trainable, *others], strict=True))
         with (
             keras.StatelessScope(state, collect_losses=True) as scope,
-            shim.weighing_rows(batch["share"]),
+            weighing_rows(batch["share"]),
         ):
             targets = ops.take(resident["targets"], batch["rows"], axis=0)
             losses = self.example_losses(fetch_inputs(self.preprocessing, resident, batch), targets)

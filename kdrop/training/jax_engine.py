@@ -11,7 +11,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from kdrop.backend import Tensor
+from kdrop._base.types import Tensor
 from kdrop.data._batches import Chunk, Placement
 from kdrop.training._engine import Engine, PredictFunction, Tensors, TrainFunction
 from kdrop.training._stage import Stage

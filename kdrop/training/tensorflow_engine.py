@@ -8,7 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kdrop.backend import Tensor, ignore_retracing_of
+from kdrop._base.types import Tensor
+from kdrop.backend import ignore_retracing_of
 from kdrop.data._batches import Chunk, Placement
 from kdrop.training._engine import Engine, PredictFunction, Tensors, TrainFunction
 from kdrop.training._stage import Stage

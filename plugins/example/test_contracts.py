@@ -1,3 +1,6 @@
+from functools import partial
+
+from kdrop_example.drop_connect import DropConnect
 from kdrop_example.maxout import Maxout
 from kdrop_example.spirals import Spirals
 
@@ -11,6 +14,10 @@ def test_spirals():
 
 def test_maxout():
     testing.check_layer(Maxout, input_shape=(6,))
+
+
+def test_drop_connect():
+    testing.check_layer(partial(DropConnect, 5, rate=0.3, activation="tanh"), input_shape=(6,))
 
 
 def test_one_thread():

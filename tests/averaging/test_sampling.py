@@ -98,3 +98,76 @@ def test_the_summary_matches_the_samples():
     np.testing.assert_allclose(
         averaging.uncertainty(model, X[3:], 30, first_example=3).mean, found.mean[3:], atol=1e-6
     )
+
+
+class Block(layers.Layer):
+    """Reaches its dropout through a list, a dict and a bound method."""
+
+    def __init__(self):
+        super().__init__()
+        self.parts, self.by_name = [layers.Dropout(0.5)], {"own": Dropout(0.5)}
+        self.step = self.apply_own
+
+    def apply_own(self, x):
+        return self.by_name["own"](x)
+
+    def call(self, x):
+        return self.step(self.parts[0](x))
+
+
+def test_noise_is_found_however_a_layer_holds_it():
+    model = keras.Sequential([keras.Input((1,)), Block()])
+    assert averaging.enumerate_masks(model, [[1.0]]).predictions.ravel().tolist() == [0, 0, 0, 2]
+
+
+def test_the_model_is_its_own_even_while_it_is_sampled():
+    seen = []
+
+    class Spy(layers.Layer):
+        def call(self, x):
+            seen.append([name for layer in noisy for name in vars(layer) if name == "call"])
+            return x
+
+    noisy = [Dropout(0.5), layers.Dropout(0.5)]
+    model = keras.Sequential([keras.Input((4,)), noisy[0], Spy(), noisy[1]])
+    assert averaging.monte_carlo(model, X, 3).std(axis=0).any()
+    assert seen
+    assert not any(seen)
+
+
+def test_a_changed_model_gets_a_new_answer():
+    model = keras.Sequential([keras.Input((4,)), Dropout(0.5)])
+    before = averaging.monte_carlo(model, X, 3)
+    model.add(layers.Rescaling(2))
+    np.testing.assert_allclose(averaging.monte_carlo(model, X, 3), 2 * before)
+    model.layers[0].rate = 1e-9
+    np.testing.assert_allclose(averaging.monte_carlo(model, X, 3)[0], 2 * X)
+
+
+@pytest.mark.parametrize(
+    "kind", [layers.Dropout, layers.GaussianDropout, layers.GaussianNoise, layers.AlphaDropout]
+)
+def test_keras_noise_is_sampled_as_keras_draws_it(kind):
+    model, x = keras.Sequential([keras.Input((4,)), kind(0.3)]), X[:1]
+    ours = averaging.monte_carlo(model, x, 20_000)[:, 0]
+    theirs = numpy(model(x.repeat(20_000, axis=0), training=True))
+    for statistic in (np.mean, np.std):
+        np.testing.assert_allclose(statistic(ours, axis=0), statistic(theirs, axis=0), atol=0.025)
+
+
+class Whisper(layers.Dropout):
+    def call(self, x, training=False):
+        return x + 0.001 * super().call(x, training)
+
+
+@pytest.mark.parametrize(
+    ("make_layer", "message"),
+    [
+        (layers.Identity, "nothing to sample"),
+        (lambda: Dropout(0), "nothing to sample"),
+        (lambda: Whisper(0.5), "`call` of its own"),
+    ],
+)
+def test_sampling_is_real_or_an_error(make_layer, message):
+    with pytest.raises(ValueError, match=message):
+        averaging.monte_carlo(keras.Sequential([keras.Input((4,)), make_layer()]), X)

@@ -4,7 +4,7 @@ import pytest
 from keras import layers
 
 import kdrop
-from kdrop._keras import graph as units
+from kdrop._keras.graph import all_layers
 from kdrop.layers import Dropout, GaussianDropout
 from tests.helpers import numpy
 
@@ -48,7 +48,7 @@ def test_the_same_function_folded_where_that_is_exact(make, rescalings):
     inverted = kdrop.to_inverted(model)
     np.testing.assert_allclose(numpy(inverted(X)), expected, atol=1e-5)
     np.testing.assert_array_equal(numpy(model(X)), expected)
-    kinds = [type(layer) for layer in units.walk(inverted)]
+    kinds = [type(layer) for layer in all_layers(inverted)]
     assert not {Dropout, GaussianDropout} & set(kinds)
     assert kinds.count(layers.Rescaling) == rescalings
 

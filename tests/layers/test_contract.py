@@ -17,7 +17,7 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("name", layers.__all__)
+@pytest.mark.parametrize("name", sorted({*layers.__all__} - {"NoiseKey", "NoiseLayer"}))
 def test_layer_contract(name):
     arguments, input_shape = EXAMPLES[name]
     testing.check_layer(functools.partial(getattr(layers, name), **arguments), input_shape)

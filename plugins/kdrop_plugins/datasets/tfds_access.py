@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -67,16 +66,18 @@ def _download(
         raise DataError(
             f"TensorFlow Datasets has no {dataset!r}{suggest(dataset, known)}"
         ) from None
+    # With its usual ten retries, TFDS takes minutes to find that there is no network.
+    downloader = tfds.core.download.downloader
+    retries, downloader.MAX_RETRIES = downloader.MAX_RETRIES, 1
     try:
-        # With its usual ten retries, TFDS takes minutes to find that there is no network.
-        with mock.patch("tensorflow_datasets.core.download.downloader.MAX_RETRIES", 1):
-            builder = builder_class(data_dir=root, config=config, version=version)
-            builder.download_and_prepare(
-                download_config=tfds.download.DownloadConfig(try_download_gcs=False)
-            )
+        builder = builder_class(data_dir=root, config=config, version=version)
+        from_source = tfds.download.DownloadConfig(try_download_gcs=False)
+        builder.download_and_prepare(download_config=from_source)
     except Exception as error:  # Each layer of the downloader has its own kind.
         raise DataError(
             f"could not download {dataset} through TensorFlow Datasets "
             f"({summarize(error)[:300]}). {advice}"
         ) from error
+    finally:
+        downloader.MAX_RETRIES = retries
     return builder

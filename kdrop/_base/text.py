@@ -1,0 +1,28 @@
+"""Putting numbers, and users' own text, into words."""
+
+import re
+
+_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]*$)")
+
+
+def counted(count: int, noun: str) -> str:
+    """The count with its noun, in the plural where that is needed.
+
+    >>> counted(1, "epoch"), counted(3000, "epoch")
+    ('1 epoch', '3,000 epochs')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with a space for anything that a terminal would act on."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def escape_formula(cell: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula.
+
+    >>> [escape_formula(cell) for cell in ("=1+1", "-1", "-x", "+", "yes")]
+    ["'=1+1", '-1', "'-x", '+', 'yes']
+    """
+    return f"'{cell}" if _FORMULA.match(cell) else cell

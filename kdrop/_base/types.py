@@ -1,0 +1,3 @@
+from typing import Any
+
+Tensor = Any  # Of whichever backend Keras runs on.

@@ -1,0 +1,41 @@
+"""Parts of Keras that have no public name."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import keras
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
+from keras.src.initializers import random_initializers
+from keras.src.utils import module_utils
+from keras.src.utils.naming import to_snake_case
+
+from kdrop._base.patching import replaced
+
+__all__ = ["get_keras_mask", "set_keras_mask", "to_snake_case"]
+
+
+class CoupledDecayOptimizer(keras.optimizers.Optimizer):
+    """An optimiser whose `update_step` sees to the weight decay itself."""
+
+    def _index_of(self, variable: Any) -> int:
+        return int(self._get_variable_index(variable))
+
+    def _decay_of(self, variable: keras.Variable) -> float | None:
+        return self.weight_decay if self._use_weight_decay(variable) else None
+
+    def _apply_weight_decay(self, variables: Sequence[keras.Variable]) -> None:
+        """Switch off Keras's decoupled decay."""
+
+
+def initializers_drawing_from(generator: Any) -> AbstractContextManager[None]:
+    """Have Keras's initialisers use `generator` in place of the module `keras.random`."""
+    return replaced(random_initializers, "random", generator)
+
+
+def without_importing_tensorflow() -> AbstractContextManager[None]:
+    """Keep Keras from importing TensorFlow just to ask whether a value is one of its tensors."""
+    if "tensorflow" in sys.modules:
+        return nullcontext()
+    return replaced(module_utils.tensorflow, "_available", False)

@@ -1,0 +1,104 @@
+"""One forward pass of many thinned nets side by side."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import keras
+from keras import ops
+
+from kdrop._base.types import Tensor
+from kdrop._keras.view import View
+from kdrop.averaging._repetition import repeat_batch, run_repeated
+from kdrop.errors import UsageError
+from kdrop.layers._adapters import Sampler, samplers
+from kdrop.layers._noise_key import Draw, NoiseKey
+from kdrop.layers._noise_layer import as_floats
+
+# `independent` and `shared` draw masks, `numbered` reads each from the bits of the sample's number,
+# and `none` gives the mean network.
+Masks = Literal["independent", "shared", "numbered", "none"]
+
+
+@dataclass
+class ForwardPass:
+    """Runs `times` copies of a batch, each with masks of its own, and notes what it met.
+
+    Attributes:
+        keys: The key that each use of a noise layer was given, in order.
+        activities: The output of each watched layer, in the order of their first calls.
+    """
+
+    masks: Masks
+    times: int = 1
+    keys: list[NoiseKey] = field(default_factory=list)
+    activities: dict[keras.Layer, Tensor] = field(default_factory=dict)
+
+    @property
+    def draws(self) -> list[Draw]:
+        return [draw for key in self.keys for draw in key.draws]
+
+    def run(
+        self,
+        model: keras.Model,
+        watched: Sequence[keras.Layer],
+        batch: Any,
+        positions: Tensor,
+        start: Tensor,
+    ) -> Tensor:
+        """`positions` places the examples in the input; `start` is (seed, the first sample)."""
+        width = ops.shape(positions)[0]
+        samples = start[1] + ops.arange(self.times * width, dtype="int32") // width
+        new_key = functools.partial(self._new_key, start[0], samples, positions)
+        noisy = {} if self.masks == "none" else samplers(model)
+        view = View(model, [*noisy, *watched])
+        for layer, sampler in noisy.items():
+            view.override(layer, call=functools.partial(_sample, layer, sampler, new_key))
+        for layer in watched:
+            view.intercept(layer, functools.partial(self._record, layer))
+        outputs = run_repeated(view.model, batch, self.times, view.is_copy)
+        if keras.tree.is_nested(outputs):
+            raise UsageError("Averaging needs a model with one output; make one for each output.")
+        return outputs
+
+    def _new_key(self, seed: Tensor, samples: Tensor, positions: Tensor, dtype: str) -> NoiseKey:
+        if self.masks == "numbered":
+            used_bits = sum(math.prod(draw.shape) for draw in self.draws)
+            self.keys.append(_NumberedKey(ops.right_shift(samples, used_bits), dtype))
+        else:
+            state = (seed * 7919 + len(self.keys) + 1, samples)
+            self.keys.append(NoiseKey(state, repeat_batch(positions, self.times), dtype))
+        return self.keys[-1]
+
+    def _record(self, layer: keras.Layer, call: Any, *args: Any, **kwargs: Any) -> Tensor:
+        self.activities[layer] = call(*args, **kwargs)
+        return self.activities[layer]
+
+
+def _sample(
+    layer: keras.Layer,
+    sampler: Sampler,
+    new_key: Callable[[str], NoiseKey],
+    inputs: Tensor,
+    *_: Any,
+    **__: Any,
+) -> Tensor:
+    inputs = as_floats(inputs, layer)
+    return sampler(inputs, new_key(keras.backend.standardize_dtype(inputs.dtype)))
+
+
+class _NumberedKey(NoiseKey):
+    """Reads each row's masks from the bits of its number, lowest first."""
+
+    def __init__(self, numbers: Tensor, dtype: str) -> None:
+        super().__init__(None, None, dtype)
+        self._numbers = numbers
+
+    def _draw(self, draw: Draw, *_: Any) -> Tensor:
+        self.draws.append(draw)
+        count = math.prod(draw.shape)
+        bits = ops.right_shift(self._numbers[:, None], ops.arange(count, dtype="int32")) % 2
+        self._numbers = ops.right_shift(self._numbers, count)
+        return ops.cast(ops.reshape(bits, (-1, *draw.shape)), self.dtype)

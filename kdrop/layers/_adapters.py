@@ -1,0 +1,105 @@
+"""The one answer to "is this dropout?", for Keras's noise layers as for a `NoiseLayer`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import layers, ops
+
+from kdrop._base.types import Tensor
+from kdrop._keras.graph import all_layers
+from kdrop.errors import UsageError
+from kdrop.layers._multiplicative_noise import NoiseShape, dropout_mask, gaussian_mask
+from kdrop.layers._noise_key import NoiseKey
+from kdrop.layers._noise_layer import NoiseLayer
+
+Sampler = Callable[[Tensor, NoiseKey], Tensor]
+
+_SPATIAL_RANKS = {
+    layers.SpatialDropout1D: 1,
+    layers.SpatialDropout2D: 2,
+    layers.SpatialDropout3D: 3,
+}
+_SELU_FLOOR = -1.7580993408473766
+
+
+def noise_arguments(cls: type) -> tuple[str, ...]:
+    """The arguments that switch a layer's noise off when they are 0, if it has them."""
+    if issubclass(cls, NoiseLayer):
+        return (cls.strength_argument,)
+    if issubclass(cls, layers.GaussianNoise):
+        return ("stddev",)
+    if any("Dropout" in base.__name__ for base in cls.__mro__ if issubclass(base, keras.Layer)):
+        return ("rate",)
+    return ("dropout", "recurrent_dropout")  # Of recurrent layers, and of attention.
+
+
+def is_noisy(layer: keras.Layer) -> bool:
+    if isinstance(layer, NoiseLayer):
+        return bool(layer.strength)
+    strengths = (getattr(layer, name, 0) for name in noise_arguments(type(layer)))
+    return any(isinstance(strength, int | float) and strength > 0 for strength in strengths)
+
+
+def has_noise(model: keras.Layer) -> bool:
+    return any(map(is_noisy, all_layers(model)))
+
+
+def samplers(model: keras.Layer) -> dict[keras.Layer, Sampler]:
+    """How to draw from each of the model's noise layers with a key."""
+    found: dict[keras.Layer, Sampler] = {}
+    for layer in filter(is_noisy, all_layers(model)):
+        if isinstance(layer, NoiseLayer):
+            found[layer] = layer.sample
+        elif adapter := _ADAPTERS.get(type(layer).call):
+            found[layer] = functools.partial(adapter, layer)
+        elif isinstance(layer, layers.Dropout | layers.GaussianDropout | layers.GaussianNoise):
+            raise UsageError(
+                f"{layer.name!r} has a `call` of its own, so its noise is unknown. To sample it, "
+                "write it as a subclass of kdrop.layers.NoiseLayer."
+            )
+    return found
+
+
+def _dropout(layer: Any, inputs: Tensor, key: NoiseKey) -> Tensor:
+    if layer.rate == 1:
+        return ops.zeros_like(inputs)
+    mask = dropout_mask(inputs, key, layer.rate, _noise_shape(layer))
+    return inputs * mask * (1 / (1 - layer.rate))
+
+
+def _gaussian_dropout(layer: Any, inputs: Tensor, key: NoiseKey) -> Tensor:
+    return inputs * gaussian_mask(inputs, key, layer.rate, None)
+
+
+def _gaussian_noise(layer: Any, inputs: Tensor, key: NoiseKey) -> Tensor:
+    return inputs + key.normal(ops.shape(inputs)[1:], stddev=layer.stddev)
+
+
+def _alpha_dropout(layer: Any, inputs: Tensor, key: NoiseKey) -> Tensor:
+    """Klambauer et al. (2017): drop to SELU's floor, then restore the mean and the variance."""
+    rate = layer.rate
+    kept = dropout_mask(inputs, key, rate, layer.noise_shape)
+    dropped = inputs * kept + _SELU_FLOOR * (1 - kept)
+    variance = (1 - rate) * (1 + rate * _SELU_FLOOR**2)
+    return (dropped - rate * _SELU_FLOOR) * variance**-0.5
+
+
+def _noise_shape(layer: layers.Dropout) -> NoiseShape:
+    """Spatial dropout shares its mask across all but the batch and the channels."""
+    for kind, rank in _SPATIAL_RANKS.items():
+        if isinstance(layer, kind):
+            first = getattr(layer, "data_format", None) == "channels_first"
+            return (None, None, *(1,) * rank) if first else (None, *(1,) * rank, None)
+    return layer.noise_shape
+
+
+# By `call`, since a subclass that has its own may draw any noise.
+_ADAPTERS: dict[Any, Callable[..., Tensor]] = {
+    layers.AlphaDropout.call: _alpha_dropout,
+    layers.Dropout.call: _dropout,
+    layers.GaussianDropout.call: _gaussian_dropout,
+    layers.GaussianNoise.call: _gaussian_noise,
+    **{kind.call: _dropout for kind in _SPATIAL_RANKS},
+}
