@@ -10,15 +10,30 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
-    from kdrop import averaging, callbacks, constraints, layers, optimizers, pretraining, schedules
+    from kdrop import (
+        averaging,
+        callbacks,
+        constraints,
+        layers,
+        optimizers,
+        pretraining,
+        schedules,
+        tasks,
+        testing,
+        training,
+    )
     from kdrop.experiments._compare import compare
     from kdrop.export._inverted import to_inverted
+    from kdrop.inference import Predictor
+    from kdrop.recipe import Recipe
     from kdrop.report import write_report
     from kdrop.runs._run import Run, load
     from kdrop.runs._train import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
+    "Predictor",
+    "Recipe",
     "Run",
     "averaging",
     "callbacks",
@@ -29,12 +44,17 @@ __all__ = [
     "optimizers",
     "pretraining",
     "schedules",
+    "tasks",
+    "testing",
     "to_inverted",
     "train",
+    "training",
     "write_report",
 ]
 
 _HOMES = {
+    "Predictor": "inference",
+    "Recipe": "recipe",
     "Run": "runs._run",
     "compare": "experiments._compare",
     "load": "runs._run",

@@ -19,7 +19,15 @@ class Schedule(Options):
     """A value for each epoch."""
 
     @abstractmethod
-    def value(self, epoch: int) -> float: ...
+    def value(self, epoch: int) -> float:
+        """Compute the schedule.
+
+        Args:
+            epoch: Counted from 0.
+
+        Returns:
+            The value for that epoch.
+        """
 
     @property
     def length(self) -> int:

@@ -40,7 +40,12 @@ training:
 
 
 def check_light_import(kind: plugins.Kind, *names: str) -> None:
-    """Loading these plugins must not load a framework, or every recipe error would wait for it."""
+    """Check that plugins load no framework, or every recipe error would wait for one.
+
+    Args:
+        kind: `datasets` or `strategies`.
+        *names: Their entry points.
+    """
     script = (
         "import sys; from kdrop import plugins\n"
         "for name in sys.argv[2:]: plugins.load(sys.argv[1], name, plugins.Plugin)\n"
@@ -51,7 +56,11 @@ def check_light_import(kind: plugins.Kind, *names: str) -> None:
 
 
 def check_dataset(source: DataSource) -> None:
-    """A data set, with its options set, loads the same twice and in any order, and can be saved."""
+    """Check that a data set loads the same twice and in any order, and can be saved.
+
+    Args:
+        source: The plugin, with its options set.
+    """
     written = tree.parse(tree.dump(source.model_dump(mode="json")), tree.Origin("options", Path()))
     _require(type(source).model_validate(written.plain()) == source, "the options change in YAML")
     first, second = (prepare(source, Splitting(), resident_megabytes=0) for _ in range(2))
@@ -81,7 +90,12 @@ def check_dataset(source: DataSource) -> None:
 
 
 def check_strategy(name: str, options: Sequence[str] = ()) -> None:
-    """A strategy, with overrides such as `"strategy.device=cpu"`, learns what `single` does."""
+    """Check that a strategy learns what `single` does.
+
+    Args:
+        name: Its entry point.
+        options: Overrides, such as `"strategy.device=cpu"`.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         recipe, single, other = (Path(scratch, part) for part in ("small.yaml", "single", "other"))
         recipe.write_text(SMALL_RECIPE)
@@ -92,13 +106,19 @@ def check_strategy(name: str, options: Sequence[str] = ()) -> None:
 
 
 def check_same_run(expected: Path, found: Path, tolerance: float = 1e-4) -> None:
-    """Two run folders have the same state, history and test counts, to within rounding."""
+    """Check that two runs have the same state, history and test counts, to within rounding.
+
+    Args:
+        expected: One run folder.
+        found: The other.
+        tolerance: For each variable; losses and scores get ten times as much.
+    """
     ours, theirs = (Checkpoint.read(run / "checkpoint.npz") for run in (expected, found))
-    for number, (a, b) in enumerate(zip(ours.values, theirs.values, strict=True)):
-        np.testing.assert_allclose(
-            b, a, rtol=tolerance, atol=tolerance, err_msg=f"variable {number}"
-        )
-    losses = [[row["loss"] for row in saved.position.history] for saved in (ours, theirs)]
+    _require(ours.variables.keys() == theirs.variables.keys(), "the runs have other variables")
+    for name, value in ours.variables.items():
+        found_value = theirs.variables[name]
+        np.testing.assert_allclose(found_value, value, tolerance, tolerance, err_msg=name)
+    losses = [[record.loss for record in saved.state.history] for saved in (ours, theirs)]
     np.testing.assert_allclose(losses[1], losses[0], rtol=10 * tolerance, err_msg="the losses")
     results = [json.loads((run / "result.json").read_bytes()) for run in (expected, found)]
     for key in results[0].keys() & {"test_examples", "test_log_loss", "test_rmse"}:

@@ -113,8 +113,10 @@ def csv_rows(text):
 def assert_identical_runs(first, second):
     """Every variable to the bit, and every history row but for its time."""
     ours, theirs = (Checkpoint.read(Path(run, "checkpoint.npz")) for run in (first, second))
-    for a, b in zip(ours.values + ours.best, theirs.values + theirs.best, strict=True):
-        np.testing.assert_array_equal(a, b)
+    np.testing.assert_equal(ours.variables, theirs.variables)
+    np.testing.assert_equal(
+        *(saved.state.best and vars(saved.state.best) for saved in (ours, theirs))
+    )
     rows = [
         [row | {"seconds": ""} for row in csv_rows(Path(run, "history.csv").read_text())]
         for run in (first, second)

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from kdrop.recipe._schema import Recipe, Training
+from kdrop.recipe import Recipe
+from kdrop.recipe._schema import Training
 from scripts.cli_reference import reference
 from tests.helpers import ROOT, kdrop_command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_and_links(page):
     rows = (f"{'ABC'[i % 3]},{i % 3 + i / 200},{'mf'[i % 2]}\n" for i in range(60))

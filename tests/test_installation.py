@@ -8,6 +8,8 @@ import sys
 import venv
 from pathlib import Path
 
+import pytest
+
 from tests.helpers import ROOT
 
 
@@ -18,10 +20,14 @@ def run(*command):
     return done
 
 
+@pytest.mark.slow
 def test_install_then_train_the_quickstart_and_the_example_plugin():
-    shutil.copytree(
-        ROOT, "source", ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "runs")
-    )
+    for name in ("kdrop", "plugins", "recipes"):
+        shutil.copytree(
+            ROOT / name, Path("source", name), ignore=shutil.ignore_patterns("*.egg-info")
+        )
+    for name in ("LICENSE", "README.md", "pyproject.toml", "setup.cfg"):
+        shutil.copy(ROOT / name, "source")
     offline = ["--quiet", "--no-deps", "--no-index"]
     run(
         sys.executable,

@@ -26,6 +26,7 @@ def test_a_shortened_row_is_a_valid_recipe_with_fewer_epochs(row):
         assert load_recipe(source.recipe, source.short).pretraining == short.pretraining
 
 
+@pytest.mark.slow
 def test_a_row_runs_and_says_how_it_fell_short():
     changes = ["data.name=mnist_sample", "training.epochs=1"]
     arguments = argparse.Namespace(runs=Path("runs"), full=False, set=changes, data=None)

@@ -31,6 +31,12 @@ def nodes_of(graph: keras.Function) -> list[Any]:
     return [node for nodes in graph._nodes_by_depth.values() for node in nodes]
 
 
+def activation_shapes(model: keras.Model) -> list[tuple[int | None, ...]]:
+    """The shape of each tensor in the model's graph, if it has one."""
+    graph = graph_of(model)
+    return [] if graph is None else [x.shape for node in nodes_of(graph) for x in node.outputs]
+
+
 def producer_of(tensor: keras.KerasTensor) -> Any:
     """The node that computes a symbolic tensor."""
     operation, node_index, _ = tensor._keras_history

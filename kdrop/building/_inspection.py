@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from kdrop import backend
-from kdrop.data._preparation import Prepared, prepare
+from kdrop.data import Signature
+from kdrop.data._preparation import PreparedData, prepare
 from kdrop.errors import RecipeError
 from kdrop.recipe import Recipe, load_recipe
 
 
-def load_data(recipe: Recipe, resident_megabytes: float) -> Prepared:
+def load_data(recipe: Recipe, resident_megabytes: float) -> PreparedData:
     data = prepare(recipe.data, recipe.split, resident_megabytes, recipe.augmentation)
     if recipe.training.early_stopping and "validation" not in data.splits:
         place = recipe.locate("training", "early_stopping")
@@ -19,11 +20,15 @@ def load_data(recipe: Recipe, resident_megabytes: float) -> Prepared:
     return data
 
 
-def check_model(recipe: Recipe, on_backend: str | None = None) -> Any:
-    """Build the recipe's model. Data is read only if its plugin cannot tell its shape."""
-    signature = recipe.data.signature()
-    signature = signature or load_data(recipe, 0).preprocessing.signature
-    backend.start(on_backend)
+def signature_of(recipe: Recipe) -> Signature:
+    """The shape of the recipe's data, which is read only if its plugin cannot tell."""
+    return recipe.data.signature() or load_data(recipe, 0).preprocessing.signature
+
+
+def check_model(recipe: Recipe, signature: Signature | None = None) -> Any:
+    """Build the recipe's model."""
+    signature = signature or signature_of(recipe)
+    backend.start()
     from kdrop.building._model import build
 
     return build(recipe, signature).model

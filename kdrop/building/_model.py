@@ -18,21 +18,23 @@ from kdrop.building._pretrainable import Pretrainable, find_pretrainable
 from kdrop.building._seeding import seeded
 from kdrop.data import Signature
 from kdrop.errors import RecipeError, suggest, summarize
-from kdrop.recipe._schema import Recipe
+from kdrop.recipe import Recipe
 from kdrop.recipe._values import Component
 
 INPUT = "input"
 
 
 @dataclass(frozen=True)
-class Built:
+class Assembly:
+    """All that a recipe names, built."""
+
     model: keras.Model
     optimizer: keras.optimizers.Optimizer
     loss: keras.losses.Loss
     pretrainable: Pretrainable | None
 
 
-def build(recipe: Recipe, signature: Signature) -> Built:
+def build(recipe: Recipe, signature: Signature) -> Assembly:
     """Build all that the recipe names for data of this shape, or report its mistakes together."""
     check = _Checker(recipe)
     if recipe.augmentation:
@@ -52,7 +54,7 @@ def build(recipe: Recipe, signature: Signature) -> Built:
                 callbacks.MaxNorm(**bound.model_dump()).install(model)
     if check.problems:
         raise RecipeError(*dict.fromkeys(check.problems))
-    return Built(model, optimizer, loss, find_pretrainable(recipe, model))
+    return Assembly(model, optimizer, loss, find_pretrainable(recipe, model))
 
 
 class _Checker:
@@ -123,8 +125,9 @@ def _connect(check: _Checker, layers: list[keras.Layer], signature: Signature) -
         with check.at("model", "layers", index), seeded(recipe.seed, f"{layer.name}/build"):
             if layer.name in tensors:
                 raise ValueError(f"the name {layer.name!r} is taken")
-            for name in set(names) - tensors.keys():
-                raise ValueError(f"no earlier layer is called {name!r}{suggest(name, tensors)}")
+            if unknown := next((name for name in names if name not in tensors), None):
+                hint = suggest(unknown, tensors)
+                raise ValueError(f"no earlier layer is called {unknown!r}{hint}")
             inputs = [tensors[name] for name in names]
             tensors[layer.name] = layer(inputs if len(inputs) > 1 else inputs[0])
         if check.problems:
@@ -138,18 +141,14 @@ def _connect(check: _Checker, layers: list[keras.Layer], signature: Signature) -
 
 def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> None:
     place = ("model", "layers", len(check.recipe.model.layers) - 1)
-    last, width = model.layers[-1], signature.outputs
-    what = "classes" if signature.classification else "target" + "s" * (width > 1)
-    if len(model.outputs) > 1 or tuple(model.outputs[0].shape[1:]) != (width,):
-        shape = tuple(model.outputs[0].shape[1:])
+    task, width, shape = signature.task, signature.outputs, tuple(model.outputs[0].shape[1:])
+    has = f"the data has {task.describe_outputs(width)}"
+    if len(model.outputs) > 1 or shape != (width,):
         advice = "add a Flatten layer" if len(shape) > 1 else f"set units: {width}"
-        check.report(
-            f"the output has shape {shape}, but the data has {width} {what}; {advice}", *place
-        )
-    # A regression's targets are standardised, so no bounded or one-sided output could reach them.
-    if (activation_of(last) or "linear") != ("softmax" if signature.classification else "linear"):
-        needed = "`activation: softmax`" if signature.classification else "a linear output"
-        check.report(f"the data has {width} {what}, so the last layer needs {needed}", *place)
+        check.report(f"the output has shape {shape}, but {has}; {advice}", *place)
+    if (activation_of(model.layers[-1]) or "linear") != task.output_activation:
+        needed = f"a {task.output_activation} output, `activation: {task.output_activation}`"
+        check.report(f"{has}, so the last layer needs {needed}", *place)
     if not model.trainable_weights:
         check.report("the model has no weights to train", "model", "layers")
 
@@ -165,13 +164,12 @@ def _create_optimizer(check: _Checker) -> Any:
 
 
 def _create_loss(check: _Checker, signature: Signature) -> Any:
-    usual = "SparseCategoricalCrossentropy" if signature.classification else "MeanSquaredError"
-    component = check.recipe.training.loss or Component(usual)
+    component = check.recipe.training.loss or Component(signature.task.default_loss)
     with check.at("training", "loss"):
-        for key in {"from_logits", "reduction"} & component.arguments.keys():
-            raise ValueError(f"kdrop sets {key!r} itself; remove it")
+        if reserved := sorted({"from_logits", "reduction"} & component.arguments.keys()):
+            raise ValueError(f"kdrop sets {reserved[0]!r} itself; remove it")
         # Only the softmax cross-entropies can take the softmax's input for its output.
         softmax_loss = "Categorical" in components.find("loss", component.name).__name__
-        if softmax_loss and not signature.classification:
+        if softmax_loss and not signature.task.gives_probabilities:
             raise ValueError(f"{component.name} is for classes, but the targets are numbers")
         return components.create("loss", component, reduction=None, from_logits=softmax_loss)

@@ -7,12 +7,13 @@ import keras
 from kdrop.errors import RecipeError
 from kdrop.layers import MeanField
 from kdrop.layers._multiplicative_noise import MultiplicativeNoise
-from kdrop.recipe._schema import Recipe
+from kdrop.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class HiddenLayer:
-    """
+    """A layer that an RBM initialises.
+
     Attributes:
         keep: What dropout multiplies this layer's input by in the mean network.
     """
@@ -23,7 +24,8 @@ class HiddenLayer:
 
 @dataclass(frozen=True)
 class Pretrainable:
-    """
+    """The parts of a model that pretraining fills in.
+
     Attributes:
         mean_field, unrolled_input: For a DBM: the layer that holds it frozen, and the one that
             joins that layer's output to the input.

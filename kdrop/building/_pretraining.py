@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,25 +12,28 @@ from keras import ops
 from kdrop._base.types import Tensor
 from kdrop.building._pretrainable import Pretrainable
 from kdrop.building._seeding import seeded
-from kdrop.data._preparation import Prepared
+from kdrop.data._preparation import PreparedData
 from kdrop.errors import RecipeError
+from kdrop.inference._forward import model_inputs
 from kdrop.optimizers import SGD
 from kdrop.pretraining import DBM, RBM
 from kdrop.pretraining._energy_model import EnergyModel
-from kdrop.recipe._schema import Pretraining, PretrainingStage, RbmStage, Recipe
-from kdrop.training._stage import Stage
+from kdrop.recipe import Recipe
+from kdrop.recipe._schema import Pretraining, PretrainingStage, RbmStage
+from kdrop.training import Stage
 
 _SAMPLE_ROWS = 2000
 
 
 def pretraining_stages(
-    recipe: Recipe, settings: Pretraining, target: Pretrainable, data: Prepared
+    recipe: Recipe, settings: Pretraining, target: Pretrainable, data: PreparedData
 ) -> tuple[list[Stage], Callable[[], None]]:
     """The stages in order, and what copies their result into the model once they are done."""
     sample = _sample_inputs(data)
     rbms: list[RBM] = []
     stages = []
-    classes = len(data.preprocessing.classes or ()) if settings.dbm and settings.dbm.labels else 0
+    has_labels = settings.dbm and settings.dbm.labels
+    classes = len(data.preprocessing.task.classes or ()) if has_labels else 0
     for depth, layer in enumerate(target.hidden):
         own, name = settings.rbms[min(depth, len(settings.rbms) - 1)], f"rbm{depth + 1}"
         visible: Any = "binary" if depth else _visible_kind(recipe, settings, sample)
@@ -47,7 +51,8 @@ def pretraining_stages(
             rbm.build((None, rbms[-1].units if rbms else sample.shape[1]))
         fit_bias = own.visible_bias == "data" and visible == "binary"
         begin = functools.partial(_fit_visible_bias, rbm, [*rbms], sample) if fit_bias else None
-        stages.append(_stage(rbm, [*rbms], own, data, begin))
+        grow = functools.partial(_grow_cd_steps, rbm, own)
+        stages.append(replace(_stage(rbm, [*rbms], own, data), begin=begin, restructure=grow))
         rbms.append(rbm)
     if settings.dbm is None:
         return stages, functools.partial(
@@ -59,7 +64,8 @@ def pretraining_stages(
     with seeded(recipe.seed, "dbm"):
         dbm = DBM([rbm.units for rbm in rbms], classes=classes, name="dbm", **options)
         dbm.build(sample.shape)
-    stages.append(_stage(dbm, [], settings.dbm, data, functools.partial(dbm.start_from, *rbms)))
+    begin = functools.partial(dbm.start_from, *rbms)
+    stages.append(replace(_stage(dbm, [], settings.dbm, data), begin=begin, pools_rows=True))
     return stages, functools.partial(_unroll, target, dbm)
 
 
@@ -67,8 +73,7 @@ def _stage(
     model: EnergyModel,
     below: Sequence[RBM],
     settings: PretrainingStage,
-    data: Prepared,
-    begin: Callable[[], None] | None,
+    data: PreparedData,
 ) -> Stage:
     kernels = [weight.name for weight in model.trainable_weights if "kernel" in weight.name]
     decay = {name: {"weight_decay": settings.weight_decay} for name in kernels}
@@ -78,13 +83,7 @@ def _stage(
     def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
         return model.example_losses(_features(below, inputs), targets)
 
-    def restructure(epoch: int) -> int:
-        assert isinstance(settings, RbmStage) and settings.cd_grows_every
-        model.cd_steps = settings.cd_steps + epoch // settings.cd_grows_every
-        return model.cd_steps
-
     return Stage(
-        restructure=restructure if getattr(settings, "cd_grows_every", None) else None,
         name=model.name,
         model=model,
         optimizer=optimizer,
@@ -95,9 +94,13 @@ def _stage(
         learning_rate=settings.learning_rate,
         momentum=settings.momentum,
         borrowed=[variable for rbm in below for variable in (rbm.kernel, rbm.hidden_bias)],
-        begin=begin,
-        pools_rows=isinstance(model, DBM),
     )
+
+
+def _grow_cd_steps(rbm: RBM, settings: RbmStage, epoch: int) -> int:
+    if settings.cd_grows_every:
+        rbm.cd_steps = settings.cd_steps + epoch // settings.cd_grows_every
+    return rbm.cd_steps
 
 
 def _features(below: Sequence[RBM], inputs: Tensor) -> Tensor:
@@ -107,13 +110,12 @@ def _features(below: Sequence[RBM], inputs: Tensor) -> Tensor:
     return features
 
 
-def _sample_inputs(data: Prepared) -> np.ndarray:
+def _sample_inputs(data: PreparedData) -> np.ndarray:
     """Some evenly spaced training inputs, scaled and flat."""
     train = data.splits["train"]
     rows = np.linspace(0, len(train) - 1, min(_SAMPLE_ROWS, len(train))).astype(int)
-    return ops.convert_to_numpy(data.preprocessing.scaled(train.inputs[rows])).reshape(
-        len(rows), -1
-    )
+    scaled = model_inputs(data.preprocessing, train.inputs[rows])
+    return ops.convert_to_numpy(scaled).reshape(len(rows), -1)
 
 
 def _visible_kind(recipe: Recipe, settings: Pretraining, sample: np.ndarray) -> Any:

@@ -7,41 +7,45 @@ from keras import ops
 
 from kdrop._base.types import Tensor
 from kdrop._keras.view import View
-from kdrop.building._model import Built
-from kdrop.data._preparation import Prepared
+from kdrop.building._model import Assembly
+from kdrop.data._preparation import PreparedData
+from kdrop.inference import Predictor
 from kdrop.recipe._schema import Training
-from kdrop.training._stage import Stage
+from kdrop.training import Stage
 
 
 def supervised_stage(
-    built: Built, training: Training, data: Prepared, begin: Callable[[], None] | None = None
+    assembly: Assembly,
+    training: Training,
+    data: PreparedData,
+    begin: Callable[[], None] | None = None,
 ) -> Stage:
-    model, loss, preprocessing, frozen = built.model, built.loss, data.preprocessing, None
-    if built.pretrainable and (joined := built.pretrainable.unrolled_input):
+    model, loss, preprocessing, frozen = assembly.model, assembly.loss, data.preprocessing, None
+    if assembly.pretrainable and (joined := assembly.pretrainable.unrolled_input):
         # Mean field costs ten times the rest of the step, and gives the same answer every epoch.
         examples = sum(map(len, data.splits.values()))
         if 4 * examples * joined.output.shape[-1] <= training.resident_megabytes * 2**20:
-            frozen = keras.Model(model.input, joined.output)
+            frozen = Predictor(keras.Model(model.input, joined.output), preprocessing)
             model = keras.Model(joined.output, model.output)
-            preprocessing = preprocessing.without_scaling()
+            preprocessing = preprocessing.bypassed(joined.output.shape[1:])
     settings = loss.get_config()
     forward = _logits(model) if settings.get("from_logits") else model
-    one_hot = preprocessing.classes is not None and "Sparse" not in type(loss).__name__
+    one_hot = preprocessing.task.gives_probabilities and "Sparse" not in type(loss).__name__
 
     def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
         outputs = forward(inputs, training=True)
         return loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
 
     return Stage(
-        name="train",
         model=model,
-        optimizer=built.optimizer,
+        optimizer=assembly.optimizer,
         example_losses=example_losses,
         preprocessing=preprocessing,
         epochs=training.epochs,
         batch_size=training.batch_size,
         learning_rate=training.learning_rate,
         momentum=training.momentum,
+        evaluate_every=training.evaluate_every,
         begin=begin,
         frozen=frozen,
     )

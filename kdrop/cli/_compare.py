@@ -1,8 +1,7 @@
-from pathlib import Path
-
 import click
 
 import kdrop
+from kdrop.cli._arguments import split_overrides
 
 
 @click.command()
@@ -32,8 +31,7 @@ def compare(arguments: tuple[str, ...], seeds: int, out: str | None, quiet: bool
       kdrop compare quickstart model.layers.Dropout.rate=0,0.2,0.5
       kdrop compare mnist mnist-1200 data.path=~/data/mnist training.epochs=20
     """
-    overrides = [text for text in arguments if "=" in text and not Path(text[:255]).exists()]
-    recipes = [text for text in arguments if text not in overrides]
+    recipes, overrides = split_overrides(arguments)
     comparison = kdrop.compare(recipes, overrides, seeds=seeds, out=out, quiet=quiet)
     click.echo(comparison.as_text())
     click.echo(f"Comparison folder: {comparison.path}")

@@ -1,18 +1,17 @@
 import json
-from pathlib import Path
 
 import click
 
 import kdrop
+from kdrop.cli._arguments import split_overrides
 from kdrop.cli._summary import summarize_scores
 
 
 @click.command()
 @click.argument("run")
-@click.argument("data", type=click.Path(exists=True, path_type=Path), required=False)
-@click.argument("options", nargs=-1, metavar="[data.KEY=VALUE]...")
+@click.argument("arguments", nargs=-1, metavar="[DATA] [data.KEY=VALUE]...")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
-def evaluate(run: str, data: Path | None, options: tuple[str, ...], as_json: bool) -> None:
+def evaluate(run: str, arguments: tuple[str, ...], as_json: bool) -> None:
     """Score RUN on labelled DATA, or on its own test split.
 
     \b
@@ -20,7 +19,11 @@ def evaluate(run: str, data: Path | None, options: tuple[str, ...], as_json: boo
       kdrop evaluate runs/mnist-1
       kdrop evaluate runs/penguins-1 next-year.csv --json
     """
+    files, options = split_overrides(arguments)
+    if len(files) > 1:
+        raise click.UsageError(f"expected one DATA, not {' and '.join(files)}")
+    data = click.Path(exists=True).convert(files[0], None, None) if files else None
     finished = kdrop.load(run, options)
     scores = finished.evaluate(data)
-    name, classes = str(data or "Test"), len(finished.classes or ())
-    click.echo(json.dumps(scores, indent=2) if as_json else summarize_scores(name, scores, classes))
+    text = summarize_scores(str(data or "Test"), scores, finished.task)
+    click.echo(json.dumps(scores, indent=2) if as_json else text)

@@ -25,6 +25,6 @@ def predict(run: str, data: Path, options: tuple[str, ...], samples: int | None,
       kdrop predict runs/penguins-1 new.csv > predictions.csv
       kdrop predict runs/photos-1 holiday/ --samples 50
     """
-    from kdrop.runs._prediction_table import prediction_columns, write_csv
+    from kdrop.inference._prediction_table import prediction_columns, write_csv
 
     write_csv(prediction_columns(kdrop.load(run, options), data, samples, seed), sys.stdout.buffer)

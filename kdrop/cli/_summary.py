@@ -1,54 +1,39 @@
 """Results in words."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
-_DESCRIBED = {"error_rate", "commonest_class_error_rate", "top5_error_rate"}
+if TYPE_CHECKING:
+    from kdrop.runs._records import Result
+    from kdrop.tasks import Scores, Task
 
 
-def summarize_result(result: Mapping[str, Any], classes: int) -> str:
+def summarize_result(result: "Result", task: "Task") -> str:
     lines = [
-        summarize_scores(name.capitalize(), _scores_of(name, result), classes)
-        for name in ("validation", "test")
-        if f"{name}_examples" in result
+        summarize_scores(split.capitalize(), scores, task)
+        for split, scores in result.scores.items()
     ]
-    if paper := result["paper"]:
-        figure = f"{_in_words(paper['score'])} {paper['value']:.2%}"
-        if paper["score"] == "error_rate":
-            errors = round(paper["value"] * result["test_examples"])
-            figure = f"{errors:,} errors ({paper['value']:.2%})"
-        lines.append(f"The paper: {figure}, {paper['setting']}")
-    if result["best_epoch"]:
-        ending = "Stopped early" if result["stopped_early"] else "Ended"
-        lines.append(f"{ending} after epoch {result['epochs']}; kept epoch {result['best_epoch']}.")
-    if not result["learned"]:
+    if paper := result.paper:
+        examples, metric = result.scores["test"]["examples"], task.metric(paper.score)
+        figure = f"{metric.label} {metric.format(paper.value)}"
+        if metric.name == "error_rate":
+            figure = f"{round(paper.value * examples):,} errors ({metric.format(paper.value)})"
+        lines.append(f"The paper: {figure}, {paper.setting}")
+    if result.best_epoch:
+        ending = "Stopped early" if result.stopped_early else "Ended"
+        lines.append(f"{ending} after epoch {result.epochs}; kept epoch {result.best_epoch}.")
+    if not result.learned:
         lines.append("This is no better than a constant guess: the model has not learned.")
     return "\n".join(lines)
 
 
-def summarize_scores(name: str, scores: Mapping[str, Any], classes: int) -> str:
-    if "rmse" in scores:
-        return (
-            f"{name}: RMSE {scores['rmse']:.5g} on {scores['examples']:,} examples\n"
-            f"  mean absolute error {scores['mae']:.5g}; "
-            f"guessing the mean gives RMSE {scores['constant_rmse']:.5g}"
-        )
-    rates = [key for key in scores if key.endswith("_rate") and key not in _DESCRIBED]
-    rates += ["top5_error_rate"] * (classes >= 200)
-    return (
-        f"{name}: {scores['errors']:,} errors in {scores['examples']:,} "
-        f"({scores['error_rate']:.2%})"
-        + "".join(f"; {_in_words(key)} {scores[key]:.2%}" for key in rates)
-        + f"\n  log loss {scores['log_loss']:.4f}; "
-        f"balanced accuracy {scores['balanced_accuracy']:.2%}; "
-        f"guessing the commonest class gives {scores['commonest_class_error_rate']:.2%} error"
+def summarize_scores(name: str, scores: "Scores", task: "Task") -> str:
+    """The primary score and the data set's own, and on a second line the others."""
+    primary, *others = task.tracked_metrics()
+    own = [task.metric(key) for key in scores if task.metric(key) not in task.metrics]
+    first, second = (
+        [f"{m.label} {m.format(scores[m.name])}" for m in metrics if m.name in scores]
+        for metrics in (own, others)
     )
-
-
-def _scores_of(split: str, result: Mapping[str, Any]) -> dict[str, Any]:
-    prefix = f"{split}_"
-    return {key.removeprefix(prefix): result[key] for key in result if key.startswith(prefix)}
-
-
-def _in_words(key: str) -> str:
-    return key.replace("top5", "top-5").replace("_", " ")
+    constant = primary.format(scores[task.constant_metric.name])
+    second.append(f"guessing {task.constant_guess} gives {primary.label} {constant}")
+    return f"{name}: {'; '.join([task.describe_scores(scores), *first])}\n  {'; '.join(second)}"

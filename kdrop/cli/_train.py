@@ -22,5 +22,5 @@ def train(
       kdrop train runs/try training.epochs=40 --resume
     """
     if run := kdrop.train(recipe, overrides, out=out, resume=resume, quiet=quiet):
-        click.echo(summarize_result(run.result, len(run.classes or ())))
+        click.echo(summarize_result(run.outcome, run.task))
         click.echo(f"Run folder: {run.path}")

@@ -1,8 +1,17 @@
 """What a data set plugin is and returns, and how that becomes batches."""
 
-from kdrop.data._dataset import Dataset, Proposal, Signature, Split
+from kdrop.data._dataset import Dataset, Proposal, Scaling, Signature, Split
 from kdrop.data._source import DataSource
 from kdrop.data._splitting import Splitting
 from kdrop.data.rows import Rows
 
-__all__ = ["DataSource", "Dataset", "Proposal", "Rows", "Signature", "Split", "Splitting"]
+__all__ = [
+    "DataSource",
+    "Dataset",
+    "Proposal",
+    "Rows",
+    "Scaling",
+    "Signature",
+    "Split",
+    "Splitting",
+]

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import PositiveInt
 
 from kdrop._base.options import Options
-from kdrop._base.types import Tensor
 from kdrop.data._dataset import Signature
 
 
@@ -47,16 +46,6 @@ class Augmentation(Options):
             places = [views[0][:2], (0, 0), (0, right), (bottom, 0), (bottom, right)]
             views = [(*place, mirrored) for place in places for mirrored in (0, 1)]
         return np.array(views if self.crop else list(dict.fromkeys(views)), "int32")
-
-    def pixel_indices(self, shape: tuple[int, ...], views: Tensor) -> Tensor:
-        """For each view, the row-major index in the picture of each of its pixels."""
-        from keras import ops
-
-        height, width = self._size(shape)
-        top, left, mirrored = (ops.cast(views[:, i, None], "int32") for i in range(3))
-        rows, columns = ops.arange(height, dtype="int32"), ops.arange(width, dtype="int32")
-        columns = left + ops.where(mirrored > 0, width - 1 - columns, columns)
-        return (top + rows)[:, :, None] * shape[1] + columns[:, None, :]
 
     def _size(self, shape: tuple[int, ...]) -> tuple[int, int]:
         return (self.crop, self.crop) if self.crop else (shape[0], shape[1])

@@ -8,10 +8,11 @@ import numpy as np
 
 from kdrop.data._augmentation import Augmentation
 from kdrop.data._dataset import Split
+from kdrop.data._streaming import read_ahead
 from kdrop.data.rows import Rows
 
-# Arrays of shape (steps, batch, ...). `rows` says which examples, and `share` is each one's weight
-# in its batch's mean: 0 for padding. A streamed chunk also carries the examples' `inputs`, and
+# Arrays of shape (steps, batch, ...). `rows` says which examples, and `sample_weight` is each one's
+# part in its batch's mean: 0 for padding. A streamed chunk also carries the examples' `inputs`, and
 # an augmented one their `views`.
 Chunk = dict[str, np.ndarray]
 
@@ -49,7 +50,7 @@ class Batches:
     def resident(self) -> dict[str, np.ndarray]:
         """What stays on the device for the whole run."""
         targets = {} if self.split.targets is None else {"targets": self.split.targets}
-        return targets if self.streamed else targets | {"inputs": self.split.inputs}
+        return targets if self.streamed else targets | {"inputs": _narrowed(self.split.inputs)}
 
     def shuffled(
         self, seed: int, epoch: int, first_step: int = 0, augmentation: Augmentation | None = None
@@ -69,7 +70,6 @@ class Batches:
         starts = range(first_step, self.steps, self.chunk_steps)
         if not self.streamed:
             return ((start, self._plan(order, start)) for start in starts)
-        from kdrop.data._streaming import read_ahead
 
         def read(start: int) -> Chunk:
             chunk = self._plan(order, start)
@@ -82,15 +82,20 @@ class Batches:
         inputs = self.split.inputs
         wanted, repeats = np.unique(rows, return_inverse=True)
         if len(wanted) < rows.size:
-            return inputs[wanted][repeats]
-        return inputs[rows.ravel()].reshape(*rows.shape, *inputs.shape[1:])
+            return _narrowed(inputs[wanted])[repeats]
+        return _narrowed(inputs[rows.ravel()]).reshape(*rows.shape, *inputs.shape[1:])
 
     def _plan(self, order: np.ndarray, start: int) -> Chunk:
-        """A short batch is filled up with its own rows again, at a share of zero."""
+        """A short batch is filled up with its own rows again, at a weight of zero."""
         steps = np.minimum(np.arange(start, start + self.chunk_steps), self.steps - 1)[:, None]
         sizes = np.minimum(self.batch_size, len(order) - steps * self.batch_size)
         columns = np.arange(self.width)[self._own_columns]
         return {
             "rows": order[steps * self.batch_size + columns % sizes].astype("int32"),
-            "share": ((columns < sizes) / sizes).astype("float32"),
+            "sample_weight": ((columns < sizes) / sizes).astype("float32"),
         }
+
+
+def _narrowed(inputs: np.ndarray) -> np.ndarray:
+    """The model takes float32 in the end, and JAX would cut 64-bit integers short on the way."""
+    return inputs.astype("float32") if inputs.itemsize > 4 else inputs

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from kdrop.data.rows import Rows
+from kdrop.tasks import Classification, Regression, Task, TaskName
 
-Task = Literal["classification", "regression"]
 Scaling = Literal["none", "unit", "center", "standardize"]
 
 
@@ -31,6 +31,14 @@ class Split:
         return len(self.inputs)
 
     def subset(self, indices: np.ndarray) -> "Split":
+        """Pick some of the examples.
+
+        Args:
+            indices: Their positions.
+
+        Returns:
+            Those examples, without their names.
+        """
         if isinstance(self.inputs, Rows):
             inputs = self.inputs.subset(indices)
         else:
@@ -38,7 +46,11 @@ class Split:
         return Split(inputs, self.targets[indices])
 
     def in_content_order(self) -> "Split":
-        """The same examples in an order that does not depend on where they were read from."""
+        """Sort the examples by their inputs.
+
+        Returns:
+            The same examples, in an order that does not depend on where they were read from.
+        """
         rows = np.ascontiguousarray(self.inputs).reshape(len(self), -1)
         as_text = rows.view(f"S{rows.shape[1] * rows.itemsize}").ravel()
         return self.subset(np.argsort(as_text, kind="stable"))
@@ -63,7 +75,7 @@ class Dataset:
     train: Split
     test: Split | None = None
     validation: Split | None = None
-    task: Task = "classification"
+    task: TaskName = "classification"
     classes: Sequence[str] | None = None
     scaling: Scaling = "none"
     benchmark: str | None = None
@@ -72,11 +84,22 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Signature:
-    """All that a model needs to know of its data."""
+    """All that a model needs to know of its data.
+
+    Attributes:
+        input_shape: Of one encoded example.
+        outputs: The number of classes, or of targets.
+        classification: Which of the two that is.
+    """
 
     input_shape: tuple[int, ...]
     outputs: int
     classification: bool = True
+
+    @property
+    def task(self) -> type[Task]:
+        """The kind of prediction."""
+        return Classification if self.classification else Regression
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from kdrop._base.options import Options
 from kdrop.data._dataset import Dataset, Split
 from kdrop.errors import DataError
+from kdrop.tasks import TASKS
 
 _DEFAULT_TEST_SHARE = 0.2
 
@@ -16,6 +17,11 @@ class Splitting(Options):
     """How much of the training data to hold out: a share below 1, or a number of examples.
 
     It has a seed of its own, so that runs with different seeds are tested on the same examples.
+
+    Attributes:
+        test: Held out for the test, if the data has no such split; by default a fifth.
+        validation: Held out of the rest; by default none.
+        seed: Fixes both.
     """
 
     test: Annotated[float, Field(gt=0)] | None = None
@@ -30,7 +36,14 @@ class Splitting(Options):
         return size
 
     def apply(self, dataset: Dataset) -> dict[str, Split]:
-        """The splits by name: always `train` and `test`, and `validation` if there is one."""
+        """Hold examples out, with each class in proportion.
+
+        Args:
+            dataset: As loaded.
+
+        Returns:
+            The splits by name: always `train` and `test`, and `validation` if there is one.
+        """
         splits = {"train": dataset.train}
         test_size = self.test or (_DEFAULT_TEST_SHARE if dataset.test is None else None)
         for name, size in (("test", test_size), ("validation", self.validation)):
@@ -41,7 +54,7 @@ class Splitting(Options):
                 splits[name] = own
             elif size:
                 train = splits["train"]
-                strata = train.targets if dataset.task == "classification" else np.zeros(len(train))
+                strata = TASKS[dataset.task].strata(train.targets)
                 held = self._held_out(strata, size, name)
                 splits["train"] = train.subset(np.flatnonzero(~held))
                 splits[name] = train.subset(np.flatnonzero(held))

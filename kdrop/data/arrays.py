@@ -39,6 +39,7 @@ def choose(arrays: dict[str, np.ndarray], keys: Sequence[str], path: Path) -> st
 
 
 def as_inputs(array: np.ndarray, path: Path) -> MappedRows:
+    """An array of the file at `path` as rows of finite numbers, left where it is."""
     if array.dtype.kind not in "biuf" or array.ndim == 0:
         raise DataError(f"the inputs in {path} must be rows of numbers, not {array.dtype}")
     inputs = MappedRows(array[:, None] if array.ndim == 1 else array)

@@ -16,7 +16,12 @@ _BLOCK_BYTES = 2**25
 class Rows(ABC):
     """An array whose rows are read by index, in any order and from several threads at once.
 
-    Reading by index is all that shuffling, exact resume and a share for each worker need.
+    Reading by index is all that shuffling, exact resume and a share for each worker need. Set
+    the attributes, and define `__getitem__` for an array of indices.
+
+    Attributes:
+        shape: With the examples first.
+        dtype: Of the rows.
     """
 
     shape: tuple[int, ...]
@@ -30,13 +35,26 @@ class Rows(ABC):
 
     @property
     def nbytes(self) -> int:
+        """The size of all rows once they are read."""
         return math.prod(self.shape) * self.dtype.itemsize
 
     def subset(self, indices: np.ndarray) -> "Rows":
+        """Pick some rows, without reading them.
+
+        Args:
+            indices: Their positions.
+
+        Returns:
+            Those rows.
+        """
         return _Subset(self, indices)
 
     def fingerprint(self) -> str:
-        """Changes whenever the rows do. Override it if there is a quicker way than reading."""
+        """Identify the content. Override this if there is a quicker way than reading it all.
+
+        Returns:
+            Text that changes whenever the rows do.
+        """
         return fingerprint_by_reading(self)
 
 
@@ -74,7 +92,13 @@ def blocks(inputs: Inputs, block_bytes: int = _BLOCK_BYTES) -> Iterator[np.ndarr
             yield inputs[start : start + step]
 
 
+def streamed(inputs: Inputs) -> Rows:
+    """The inputs as `Rows`, without a copy."""
+    return inputs if isinstance(inputs, Rows) else MappedRows(inputs)
+
+
 def in_memory(inputs: Inputs) -> np.ndarray:
+    """The inputs as one array."""
     if not isinstance(inputs, Rows):
         return inputs
     array, filled = np.empty(inputs.shape, inputs.dtype), 0
@@ -85,10 +109,12 @@ def in_memory(inputs: Inputs) -> np.ndarray:
 
 
 def fingerprint(inputs: Inputs) -> str:
+    """A digest that changes whenever the inputs do."""
     return inputs.fingerprint() if isinstance(inputs, Rows) else fingerprint_by_reading(inputs)
 
 
 def fingerprint_by_reading(inputs: Inputs) -> str:
+    """A digest of every value."""
     digest = hashlib.sha256(f"{inputs.shape} {inputs.dtype}".encode())
     for block in blocks(inputs):
         digest.update(np.ascontiguousarray(block).data)
@@ -96,6 +122,7 @@ def fingerprint_by_reading(inputs: Inputs) -> str:
 
 
 def check_finite(values: Inputs, what: str) -> None:
+    """Refuse the first example with a `nan` or an `inf`, which the message calls `what`."""
     if values.dtype.kind != "f":
         return
     seen = 0

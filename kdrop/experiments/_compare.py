@@ -8,130 +8,144 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from kdrop.building._inspection import check_model
+from kdrop.building._inspection import check_model, signature_of
 from kdrop.errors import Diverged, UsageError
 from kdrop.experiments._comparison import Comparison
-from kdrop.experiments._variants import Name, Variant, expand
-from kdrop.recipe import Recipe
-from kdrop.recipe._loading import find_recipe
+from kdrop.experiments._records import Plan, Results, Trial, VariantResult
+from kdrop.experiments._variants import Variant, expand
+from kdrop.recipe import Recipe, RecipeLike
 from kdrop.runs._folder import RunFolder
-from kdrop.runs._progress import Reporter
-from kdrop.runs._train import claim_hardware, train_checked
-from kdrop.tasks import _scores as scores
+from kdrop.runs._progress import Messages
+from kdrop.runs._records import flat_scores
+from kdrop.runs._train import claim_hardware, train
 
 
 def compare(
-    recipes: Name | Sequence[Name],
+    recipes: RecipeLike | Sequence[RecipeLike],
     overrides: Sequence[str] = (),
     *,
     seeds: int = 3,
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Comparison:
-    """Do as `kdrop compare` does. `overrides` such as `"training.epochs=5,10"` make a grid."""
-    recipes = [recipes] if isinstance(recipes, str | os.PathLike) else recipes
+    """Train a recipe and its baseline, several recipes, or a grid of settings, over seeds.
+
+    Calling it again goes on from where it stopped.
+
+    Args:
+        recipes: One or several, each as for `kdrop.train`. One alone meets its baseline.
+        overrides: Changes to all of them. Several values, as in `"training.epochs=5,10"`, make a
+            grid.
+        seeds: How many runs each variant gets.
+        out: The folder. By default one under `runs/`, named after the variants.
+        quiet: Show no progress.
+
+    Returns:
+        The finished comparison.
+    """
     if seeds < 1:
         raise UsageError(f"`seeds` must be at least 1, not {seeds}")
-    variants = expand(recipes, overrides)
+    several = isinstance(recipes, Sequence) and not isinstance(recipes, str)
+    variants = expand(recipes if several else [recipes], overrides)  # type: ignore[arg-type, list-item]
     first = variants[0].recipe
     claim_hardware(first.strategy)  # Before building a model starts the backend in its own way.
     _check_models(variants)
-    default = (
-        f"compare-{find_recipe(recipes[0]).stem}-{_digest([v.recipe.plain() for v in variants])}"
-    )
-    folder = RunFolder(Path("runs", default) if out is None else out)
-    _claim(folder, variants)
-    reporter, pretrained = Reporter(quiet), dict[str, Path]()
-    entries: list[dict[str, Any]] = [
-        {"label": v.label, "other_data": not _same_data(v.recipe, first), "runs": []}
-        for v in variants
-    ]
+    folder = RunFolder(_default_folder(variants) if out is None else out)
+    _check_folder(folder, variants)
+    trials: dict[str, list[Trial]] = {variant.label: [] for variant in variants}
+    runner = _TrialRunner(folder, quiet)
     with folder.locked():
-        folder.write_json(folder.variants, {"variants": [variant.label for variant in variants]})
-        for offset in range(seeds):
-            for variant, entry in zip(variants, entries, strict=True):
-                seed = first.seed + offset
-                reporter.say(f"\n{variant.label}, seed {seed}")
-                place = Path(_folder_name(variant.label), f"seed-{seed}")
-                recipe = _with_seed(variant.recipe, seed, pretrained, folder.path / place)
-                outcome = _train(recipe, RunFolder(folder.path / place), variant, quiet)
-                entry["runs"].append({"seed": seed, "folder": place.as_posix(), **outcome})
-        folder.write_json(folder.comparison, {"variants": entries})
+        folder.write_record(folder.variants, Plan(variants=[*trials]))
+        for seed in range(first.seed, first.seed + seeds):
+            for variant in variants:
+                trials[variant.label].append(runner.run(variant, seed))
+        results = [
+            VariantResult(
+                label=variant.label,
+                other_data=(variant.recipe.data, variant.recipe.split) != (first.data, first.split),
+                runs=trials[variant.label],
+            )
+            for variant in variants
+        ]
+        folder.write_record(folder.comparison, Results(variants=results))
         comparison = Comparison(folder.path)
         comparison.save()
     return comparison
 
 
+class _TrialRunner:
+    def __init__(self, folder: RunFolder, quiet: bool) -> None:
+        self._folder, self._quiet = folder, quiet
+        self._pretrained: dict[str, Path] = {}
+
+    def run(self, variant: Variant, seed: int) -> Trial:
+        messages, place = Messages(self._quiet), f"{_folder_name(variant.label)}/seed-{seed}"
+        messages.say(f"\n{variant.label}, seed {seed}")
+        out = (self._folder.path / place).resolve()
+        recipe = self._sharing_pretraining(variant.recipe.with_changes({"seed": seed}), out)
+        try:
+            run = train(recipe, out=self._folder.path / place, resume=True, quiet=self._quiet)
+        except Diverged as error:
+            messages.warn(str(error))
+            return Trial(seed=seed, folder=place, learned=False, scores={})
+        if run is None:
+            raise UsageError("a comparison runs in one process; use a strategy without workers")
+        result, wanted = run.outcome, recipe.paper.score if recipe.paper else None
+        return Trial(
+            seed=seed,
+            folder=place,
+            learned=result.learned,
+            score=wanted if wanted in result.scores["test"] else run.task.primary_metric.name,
+            scores=flat_scores(result.scores),
+            paper=result.paper.value if result.paper and variant.as_published else None,
+        )
+
+    def _sharing_pretraining(self, recipe: Recipe, out: Path) -> Recipe:
+        """The recipe, set to reuse the first finished run with the same pretraining."""
+        if recipe.pretraining is None or recipe.pretraining.reuse:
+            return recipe
+        sizes = [layer.arguments.get("units") for layer in recipe.model.layers]
+        same = recipe.model_dump(mode="json", include={"seed", "data", "split", "pretraining"})
+        key = _digest([[*filter(None, sizes)], same])
+        if key in self._pretrained and RunFolder(self._pretrained[key]).result.exists():
+            return recipe.with_changes({"pretraining.reuse": self._pretrained[key]})
+        self._pretrained[key] = out
+        return recipe
+
+
 def _check_models(variants: Sequence[Variant]) -> None:
     """Find a mistake now, not after hours of training the other variants."""
-    from kdrop._keras.kernels import activation_of
-
-    classifies = set()
+    tasks = set()
     for variant in variants:
-        model = check_model(variant.recipe, variant.recipe.strategy.backend)
-        classifies.add(activation_of(model.layers[-1]) == "softmax")
-    if len(classifies) > 1:
-        raise UsageError("a classification and a regression have no score in common to compare")
+        claimed, own = variants[0].recipe.strategy.backend, variant.recipe.strategy.backend
+        if own != claimed:
+            raise UsageError(f"one process cannot train on both {claimed} and {own}")
+        signature = signature_of(variant.recipe)
+        check_model(variant.recipe, signature)
+        tasks.add(signature.task.name)
+    if len(tasks) > 1:
+        raise UsageError(f"a {' and a '.join(sorted(tasks))} have no score in common to compare")
 
 
-def _same_data(one: Recipe, other: Recipe) -> bool:
-    return all(one.plain()[key] == other.plain()[key] for key in ("data", "split"))
+def _default_folder(variants: Sequence[Variant]) -> Path:
+    """Named after the first recipe that was asked for, and all that is in any of them."""
+    name = next(variant.recipe.name for variant in variants if not variant.is_added_baseline)
+    return Path("runs", f"compare-{name}-{_digest([v.recipe.plain() for v in variants])}")
 
 
-def _claim(folder: RunFolder, variants: Sequence[Variant]) -> None:
+def _check_folder(folder: RunFolder, variants: Sequence[Variant]) -> None:
     if not folder.variants.exists():
         folder.check_writable(resume=False)
-    elif not set(folder.read_json(folder.variants)["variants"]) <= {v.label for v in variants}:
+    elif set(folder.read_record(folder.variants, Plan).variants) - {v.label for v in variants}:
         raise UsageError(
             f"{folder.path} holds a comparison of other variants; choose another --out"
         )
 
 
-def _with_seed(recipe: Recipe, seed: int, pretrained: dict[str, Path], place: Path) -> Recipe:
-    """The recipe for one run, reusing the first finished run with the same pretraining."""
-    recipe = recipe.model_copy(update={"seed": seed})
-    if recipe.pretraining is None or recipe.pretraining.reuse:
-        return recipe
-    sizes = [
-        layer.arguments["units"] for layer in recipe.model.layers if "units" in layer.arguments
-    ]
-    key = _digest(
-        [sizes, recipe.model_dump(mode="json", include={"seed", "data", "split", "pretraining"})]
-    )
-    if key not in pretrained or not RunFolder(pretrained[key]).result.exists():
-        pretrained[key] = place.resolve()
-        return recipe
-    reusing = recipe.pretraining.model_copy(update={"reuse": pretrained[key]})
-    return recipe.model_copy(update={"pretraining": reusing})
-
-
-def _train(recipe: Recipe, folder: RunFolder, variant: Variant, quiet: bool) -> dict[str, Any]:
-    try:
-        run = train_checked(recipe, folder, resume=True, quiet=quiet)
-    except Diverged as error:
-        Reporter(quiet).warn(str(error))
-        return {"learned": False, "scores": {}}
-    if run is None:
-        raise UsageError("a comparison runs in one process; use a strategy without workers")
-    result = run.result
-    name = recipe.paper.score if recipe.paper else scores.headline(run.preprocessing)
-    name = name if f"test_{name}" in result else scores.headline(run.preprocessing)
-    paper = result["paper"] if variant.as_published else None
-    return {
-        "learned": result["learned"],
-        "score": name,
-        "scores": {
-            key: value for key, value in result.items() if key.startswith(("test_", "validation_"))
-        },
-        "paper": paper and paper["value"],
-    }
-
-
 def _folder_name(label: str) -> str:
     safe = re.sub(r"[^\w.=-]+", "_", label).lstrip(".")[:80]
-    return (
-        safe if safe == label.replace(" ", "_") and label.islower() else f"{safe}-{_digest(label)}"
-    )
+    is_unique = safe == label.replace(" ", "_") and label.islower()
+    return safe if is_unique else f"{safe}-{_digest(label)}"
 
 
 def _digest(data: Any) -> str:

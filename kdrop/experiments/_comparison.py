@@ -4,23 +4,30 @@ import csv
 import math
 import os
 import statistics
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from kdrop._base.text import escape_formula
 from kdrop.errors import UsageError
+from kdrop.experiments._records import Results, VariantResult
 from kdrop.runs._folder import RunFolder
-from kdrop.runs._prediction_table import as_text
+from kdrop.runs._history import curve, read_history
+from kdrop.tasks import TASKS, Classification
+
+Table = list[list[str]]
 
 
 @dataclass(frozen=True)
 class Line:
-    """One variant's test score over the seeds that learned. A lower score is better.
+    """One variant's test score over the seeds that learned.
 
     Attributes:
         difference: The mean, seed by seed, of its score less the first variant's.
         low, high: The 95% t interval of that mean.
         not_learned: Seeds that diverged or stayed at a constant guess, and so count nowhere.
+        other_means: The mean of each of the task's other test scores.
     """
 
     variant: str
@@ -33,107 +40,144 @@ class Line:
     validation_mean: float | None
     paper: float | None
     not_learned: list[int]
+    other_means: dict[str, float]
 
 
 class Comparison:
-    """
+    """A finished comparison, read from its folder.
+
+    Args:
+        path: The folder.
+
     Attributes:
+        path: The folder.
         variants: For each, its `label` and its `runs`, as in `comparison.json`.
         score: The name of the score that is compared.
-        lines: The table.
+        lines: A row of statistics for each variant.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._folder = RunFolder(path)
-        self.path = self._folder.path
-        if not self._folder.comparison.exists():
+        self._folder = folder = RunFolder(path)
+        self.path = folder.path
+        if not folder.comparison.exists():
             raise UsageError(f"{path} has not finished; run the same `kdrop compare` again")
-        self.variants = self._folder.read_json(self._folder.comparison)["variants"]
-        names = [
-            run["score"] for variant in self.variants for run in variant["runs"] if "score" in run
-        ]
-        self.score: str = (
-            names[0] if len(set(names)) == 1 else "rmse" if "rmse" in names else "error_rate"
-        )
-        reference = self._scores(self.variants[0], "test")
-        self.lines = [self._line(v, reference if i else {}) for i, v in enumerate(self.variants)]
+        self.variants = folder.read_record(folder.comparison, Results).variants
+        trials = [trial for variant in self.variants for trial in variant.runs if trial.score]
+        measured = {key.removeprefix("test_") for trial in trials for key in trial.scores}
+        tasks = (task for task in TASKS.values() if task.primary_metric.name in measured)
+        self._task = task = next(tasks, Classification)
+        names = {str(trial.score) for trial in trials}
+        self.score = names.pop() if len(names) == 1 else task.primary_metric.name
+        self._metric = task.metric(self.score)
+        self._others = [m for m in task.tracked_metrics() if m.name in measured - {self.score}]
+        self.lines = [*map(self._line, self.variants)]
 
-    def cells(self) -> list[list[str]]:
-        """The table in words, heading first, without its empty columns."""
-        name = self.score.replace("_", " ").replace("rmse", "RMSE")
-        statistic_names = [f"test {name}", "sd", "difference [95% interval]", "validation", "paper"]
-        rows = [["variant", "seeds", *statistic_names, "note"]]
+    def cells(self) -> Table:
+        """Put the compared score in words.
+
+        Returns:
+            A heading and a row for each variant, without any empty column.
+        """
+        statistic_names = ["sd", "difference [95% interval]", "validation", "paper", "note"]
+        rows = [["variant", "seeds", f"test {self._metric.label}", *statistic_names]]
         for line, variant in zip(self.lines, self.variants, strict=True):
             difference = self._number(line.difference, "+")
             if line.low is not None:
                 difference += f" [{self._number(line.low, '+')}, {self._number(line.high, '+')}]"
-            failed = ", ".join(map(str, line.not_learned))
-            numbers = [
-                *map(self._number, (line.mean, line.sd)),
-                difference,
-                *map(self._number, (line.validation_mean, line.paper)),
-            ]
-            notes = [
-                failed and f"never learned, left out: seed {failed}",
-                variant.get("other_data") and "its data or split is not the first row's",
-            ]
-            rows.append([line.variant, str(line.seeds), *numbers, "; ".join(filter(None, notes))])
+            notes = []
+            if line.not_learned:
+                seeds = ", ".join(map(str, line.not_learned))
+                notes.append(f"never learned, left out: seed {seeds}")
+            if variant.other_data:
+                notes.append("its data or split is not the first row's")
+            own = map(self._number, (line.mean, line.sd))
+            beside = map(self._number, (line.validation_mean, line.paper))
+            rows.append(
+                [line.variant, str(line.seeds), *own, difference, *beside, "; ".join(notes)]
+            )
         columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
         return [list(row) for row in zip(*columns, strict=True)]
 
+    def other_cells(self) -> Table:
+        """Put the task's other test scores in words.
+
+        Returns:
+            A heading, and a row of means for each variant.
+        """
+        rows = [["variant", *(metric.label for metric in self._others)]]
+        for line in self.lines:
+            means = line.other_means
+            numbers = [m.format(means[m.name]) if m.name in means else "" for m in self._others]
+            rows.append([line.variant, *numbers])
+        return rows
+
     def as_text(self) -> str:
+        """Lay `cells` out for a terminal.
+
+        Returns:
+            The table that `kdrop compare` prints.
+        """
         rows = self.cells()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
+    def curves(self) -> Any:
+        """Plot every run's training loss and test score.
+
+        Returns:
+            A Matplotlib figure.
+        """
+        from kdrop import plots
+
+        metric, losses, scores = self._task.primary_metric, {}, {}
+        for variant in self.variants:
+            histories = [read_history(RunFolder(self.path / run.folder)) for run in variant.runs]
+            losses[variant.label] = [curve(rows, "loss") for rows in histories]
+            scores[variant.label] = [curve(rows, f"test_{metric.name}") for rows in histories]
+        return plots.comparison_curves(losses, scores, metric)
+
     def save(self) -> None:
         """Write `comparison.csv` and `curves.png`."""
-        from kdrop.plots import _figures as figures
+        from kdrop import plots
 
         self._folder.write(self.path / "comparison.csv", self._write_csv)
-        with figures.style():
-            self._folder.write(self.path / "curves.png", figures.comparison_curves(self).savefig)
+        picture = plots.as_png(self.curves())
+        self._folder.write(self.path / "curves.png", lambda path: path.write_bytes(picture))
 
     def _write_csv(self, path: Path) -> None:
+        own = [name for name in Line.__annotations__ if name != "other_means"]
+        columns = [*own, "score", *(f"mean_{metric.name}" for metric in self._others)]
         with path.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, [*Line.__annotations__, "score"], lineterminator="\n")
+            writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
             writer.writeheader()
             for line in self.lines:
-                text = {
-                    "variant": as_text(line.variant),
-                    "not_learned": " ".join(map(str, line.not_learned)),
-                }
-                writer.writerow(asdict(line) | text | {"score": self.score})
+                row = asdict(line) | {f"mean_{k}": mean for k, mean in line.other_means.items()}
+                row["variant"], row["score"] = escape_formula(line.variant), self.score
+                row["not_learned"] = " ".join(map(str, line.not_learned))
+                writer.writerow(row)
 
-    def _scores(self, variant: dict[str, Any], split: str) -> dict[int, float]:
-        key = f"{split}_{self.score}"
-        return {
-            run["seed"]: run["scores"][key]
-            for run in variant["runs"]
-            if run["learned"] and key in run["scores"]
-        }
-
-    def _line(self, variant: dict[str, Any], reference: dict[int, float]) -> Line:
-        scores, validation = self._scores(variant, "test"), self._scores(variant, "validation")
+    def _line(self, variant: VariantResult) -> Line:
+        key, first = f"test_{self.score}", self.variants[0]
+        scores, reference = _by_seed(variant, key), {} if variant is first else _by_seed(first, key)
         differences = [scores[seed] - reference[seed] for seed in scores if seed in reference]
         low, high = paired_interval(differences)
+        others = {m.name: _mean(_by_seed(variant, f"test_{m.name}").values()) for m in self._others}
         return Line(
-            variant["label"],
-            len(scores),
-            statistics.fmean(scores.values()) if scores else None,
-            statistics.stdev(scores.values()) if len(scores) > 1 else None,
-            statistics.fmean(differences) if differences else None,
-            low,
-            high,
-            statistics.fmean(validation.values()) if validation else None,
-            variant["runs"][0].get("paper"),
-            [run["seed"] for run in variant["runs"] if not run["learned"]],
+            variant=variant.label,
+            seeds=len(scores),
+            mean=_mean(scores.values()),
+            sd=statistics.stdev(scores.values()) if len(scores) > 1 else None,
+            difference=_mean(differences),
+            low=low,
+            high=high,
+            validation_mean=_mean(_by_seed(variant, f"validation_{self.score}").values()),
+            paper=variant.runs[0].paper,
+            not_learned=[run.seed for run in variant.runs if not run.learned],
+            other_means={name: mean for name, mean in others.items() if mean is not None},
         )
 
     def _number(self, value: float | None, sign: str = "") -> str:
-        if value is None:
-            return ""
-        return f"{value:{sign}.2%}" if self.score.endswith("_rate") else f"{value:{sign}.4g}"
+        return "" if value is None else self._metric.format(value, sign)
 
 
 def paired_interval(differences: list[float]) -> tuple[float, float] | tuple[None, None]:
@@ -144,3 +188,11 @@ def paired_interval(differences: list[float]) -> tuple[float, float] | tuple[Non
     count, mean = len(differences), statistics.fmean(differences)
     margin = float(stdtrit(count - 1, 0.975)) * statistics.stdev(differences) / math.sqrt(count)
     return mean - margin, mean + margin
+
+
+def _by_seed(variant: VariantResult, key: str) -> dict[int, float]:
+    return {run.seed: run.scores[key] for run in variant.runs if run.learned and key in run.scores}
+
+
+def _mean(values: Collection[float]) -> float | None:
+    return statistics.fmean(values) if values else None

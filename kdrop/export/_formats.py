@@ -1,4 +1,4 @@
-"""`kdrop export`: write a run's model, load it back, and check it before keeping it."""
+"""`kdrop export`: write a model, load it back, and check it before keeping it."""
 
 import contextlib
 import io
@@ -19,26 +19,25 @@ from kdrop.data._preprocessing import Preprocessing
 from kdrop.errors import RunError, UsageError, require_extra, summarize
 from kdrop.export._inverted import convert
 from kdrop.export._stock_layers import stock_copy
+from kdrop.inference import Predictor
 from kdrop.layers import NoiseLayer
-from kdrop.runs._run import Run
 
 Predict = Callable[[np.ndarray], Any]
 
-_TOLERANCE = {"float32": 1e-3, "bfloat16": 0.1}  # An export is float32 either way.
+_TOLERANCE = 1e-3
+_COARSE_TOLERANCE = 0.1  # For a model in bfloat16, whose export is float32.
 
 
-def export(run: Run, path: Path, overwrite: bool = False) -> Path:
+def export(predictor: Predictor, path: Path, overwrite: bool = False) -> Path:
     """Write `.keras`, `.onnx`, or else a SavedModel folder. Returns the description beside it."""
     description = path.with_name(f"{path.name}.json")
-    write = _writer(path, run)
+    write = _writer(path, predictor)
     for target in (path, description):
-        if target.resolve() == (run.path / "model.keras").resolve():
-            raise UsageError(f"{target} is the run's own model; export to another path")
         if target.is_dir() and not (target / "saved_model.pb").exists():
             raise UsageError(f"{target} is a folder with other content; export to another path")
         if target.exists() and not overwrite:
             raise UsageError(f"{target} exists; add --force to replace it")
-    preprocessing = run.preprocessing
+    preprocessing = predictor.preprocessing
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
@@ -49,8 +48,8 @@ def export(run: Run, path: Path, overwrite: bool = False) -> Path:
                 warnings.catch_warnings(),
             ):
                 warnings.simplefilter("ignore")
-                predict = write(_standalone(run.model, preprocessing), draft)
-                _check(run, predict)
+                predict = write(_standalone(predictor.model, preprocessing), draft)
+                _check(predictor, predict)
             if path.is_dir():
                 shutil.rmtree(path)
             draft.replace(path)
@@ -60,9 +59,9 @@ def export(run: Run, path: Path, overwrite: bool = False) -> Path:
     return description
 
 
-def _writer(path: Path, run: Run) -> Callable[[keras.Model, Path], Predict]:
+def _writer(path: Path, predictor: Predictor) -> Callable[[keras.Model, Path], Predict]:
     if path.suffix == ".keras":
-        for layer in all_layers(run.model):
+        for layer in all_layers(predictor.model):
             known = type(layer).__module__.startswith(("keras.", "kdrop."))
             if not (known or isinstance(layer, NoiseLayer)):
                 raise UsageError(
@@ -109,18 +108,17 @@ def _write_onnx(model: keras.Model, path: Path) -> Predict:
 def _standalone(model: keras.Model, preprocessing: Preprocessing) -> keras.Model:
     """The model with its scaling built in, on both sides."""
     inputs = x = keras.Input(model.input_shape[1:], name="input")
-    scale = 1 / preprocessing.scale
-    offset = _at_centre(preprocessing.offset, preprocessing)
+    scale = 1 / np.asarray(preprocessing.scale)
+    offset = _at_centre(np.asarray(preprocessing.offset), preprocessing)
     if preprocessing.scaling != "none":
         x = keras.layers.Rescaling(scale.tolist(), (-offset * scale).tolist(), name="scaling")(x)
     stock = convert(model, stock_copy)
     for layer in all_layers(stock):
         layer.dtype_policy = "float32"
     x = stock(x)
-    if preprocessing.classes is None:
-        x = keras.layers.Rescaling(
-            preprocessing.target_scale.tolist(), preprocessing.target_offset.tolist()
-        )(x)
+    task = preprocessing.task
+    if np.any(np.not_equal(task.scale, 1)) or np.any(task.offset):
+        x = keras.layers.Rescaling(task.scale, task.offset)(x)
     return keras.Model(inputs, x, name="exported")
 
 
@@ -132,27 +130,27 @@ def _at_centre(pictures: np.ndarray, preprocessing: Preprocessing) -> np.ndarray
     return pictures[..., top : top + augmentation.crop, left : left + augmentation.crop, :]
 
 
-def _check(run: Run, predict: Predict) -> None:
+def _check(predictor: Predictor, predict: Predict) -> None:
     """Compare with the run on inputs of about the training data's size."""
-    preprocessing, rng = run.preprocessing, np.random.default_rng(0)
+    preprocessing, rng = predictor.preprocessing, np.random.default_rng(0)
     spread = 50 if preprocessing.scaling == "center" else preprocessing.scale
-    raw = (preprocessing.offset + spread * rng.random((3, *preprocessing.input_shape))).astype(
-        "float32"
-    )
-    outputs = run.model.predict_on_batch(preprocessing.scaled(raw, preprocessing.test_views(3)[0]))
+    shape, task = preprocessing.input_shape, predictor.task
+    raw = (preprocessing.offset + spread * rng.random((3, *shape))).astype("float32")
+    central = preprocessing.bypassed(preprocessing.model_input_shape)
+    outputs = Predictor(predictor.model, central).outputs(predictor.scale(raw))
     found = np.asarray(predict(np.ascontiguousarray(_at_centre(raw, preprocessing))))
-    error = np.abs(found - preprocessing.decode_outputs(outputs)) / preprocessing.target_scale
-    if not error.max() <= _TOLERANCE[run.recipe.training.precision] * max(1, np.abs(outputs).max()):
+    error = np.abs(found - task.decode(outputs)) / task.scale
+    is_coarse = any(layer.compute_dtype != "float32" for layer in all_layers(predictor.model))
+    tolerance = _COARSE_TOLERANCE if is_coarse else _TOLERANCE
+    if not error.max() <= tolerance * max(1, np.abs(outputs).max()):
         raise RunError(
             f"the exported model differs from the run's by {error.max():.3g}; nothing was kept"
         )
 
 
 def _describe(preprocessing: Preprocessing) -> dict[str, Any]:
-    shape, crop = (
-        preprocessing.input_shape,
-        preprocessing.augmentation and preprocessing.augmentation.crop,
-    )
+    shape, task = preprocessing.input_shape, preprocessing.task
+    crop = preprocessing.augmentation and preprocessing.augmentation.crop
     meaning = "Examples as in the training data, unscaled: the model does its own scaling."
     if len(shape) == 3:
         meaning += " Pictures are (rows, columns, channels); a picture file's pixels are 0 to 255."
@@ -160,18 +158,13 @@ def _describe(preprocessing: Preprocessing) -> dict[str, Any]:
         meaning += f" Give the central {crop}x{crop} crop of the {shape[0]}x{shape[1]} picture."
     if preprocessing.fitted:
         meaning += " First encode each example with `fitted`, as kdrop's docs/data.md says."
-    output = (
-        "The probability of each of `classes`."
-        if preprocessing.classes
-        else "The targets, in their own units."
-    )
     return {
         "input": {
-            "shape": [None, *((crop, crop, shape[2]) if crop else shape)],
+            "shape": [None, *preprocessing.model_input_shape],
             "dtype": "float32",
             "meaning": meaning,
         },
-        "output": {"shape": [None, preprocessing.signature.outputs], "meaning": output},
-        "classes": preprocessing.classes,
+        "output": {"shape": [None, task.outputs], "meaning": task.output_meaning},
+        "classes": task.classes,
         "fitted": preprocessing.fitted,
     }

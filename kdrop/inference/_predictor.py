@@ -1,72 +1,241 @@
-"""Running the mean network over whole splits."""
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import functools
-from collections.abc import Mapping
-from typing import Any
-
-import keras
 import numpy as np
 
+from kdrop import backend
 from kdrop._base import batch_sizes
-from kdrop._base.types import Tensor
-from kdrop.data import Split
+from kdrop.data import Split, rows
 from kdrop.data._batches import Batches
+from kdrop.data._checks import as_targets
 from kdrop.data._preprocessing import Preprocessing
-from kdrop.tasks._scores import Scores, score
-from kdrop.training._engine import Engine, Tensors
-from kdrop.training._stage import fetch_inputs
+from kdrop.data.rows import Inputs
+from kdrop.errors import DataError, UsageError
+from kdrop.inference._devices import Devices, PredictFunction
+from kdrop.tasks import Scores, Task
+
+if TYPE_CHECKING:
+    import keras
+
+    from kdrop.averaging import Uncertainty
 
 
-class Evaluator:
-    """Predicts and scores some splits, as often as asked, counting each example once."""
+class Predictor:
+    """A model with its preprocessing. It takes raw inputs, needs no folder, and can be pickled.
+
+    Raw inputs are like those that the model was trained on, such as pixels from 0 to 255 or a data
+    frame, or else the path of a file or folder of them.
+
+    Args:
+        model: A Keras model with one input and one output.
+        preprocessing: The way from raw inputs to the model's, and what its outputs mean.
+        devices: Where to run it, such as a training engine. By default, where Keras would.
+
+    >>> import keras, kdrop.tasks
+    >>> model = keras.Sequential([keras.Input((2,)), keras.layers.Softmax()])
+    >>> task = kdrop.tasks.Classification(["left", "right"])
+    >>> predictor = Predictor(model, Preprocessing(input_shape=(2,), task=task))
+    >>> predictor.evaluate([[9, 1], [2, 7]], ["left", "left"])["errors"]
+    1
+    """
+
+    _devices = Devices()
 
     def __init__(
-        self,
-        engine: Engine,
-        model: keras.Model,
-        preprocessing: Preprocessing,
-        splits: Mapping[str, Split],
-        xla: bool,
+        self, model: "keras.Model", preprocessing: Preprocessing, devices: Devices | None = None
     ) -> None:
-        def predict(resident: Tensors, batch: Tensors) -> Tensor:
-            outputs = model(fetch_inputs(preprocessing, resident, batch), training=False)
-            return keras.ops.cast(outputs, "float32")
+        self.model, self.preprocessing = model, preprocessing
+        if devices is not None:
+            self._devices = devices
 
-        self.splits = splits
-        self._engine, self._preprocessing = engine, preprocessing
-        self._predict = engine.compile_prediction(model, predict, xla)
-        self._batches = {
-            name: Batches(
-                Split(split.inputs),
-                batch_size(model, len(split), engine.devices[0]),
-                engine.placement,
-                max_steps=1,
-            )
-            for name, split in splits.items()
-        }
-        self._resident = {name: engine.replicate(b.resident()) for name, b in self._batches.items()}
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: v for key, v in vars(self).items() if key not in ("_devices", "_compiled")}
 
-    def outputs(self, name: str) -> np.ndarray:
-        batches, resident, outputs = self._batches[name], self._resident[name], None
+    @property
+    def task(self) -> Task:
+        """What is predicted, and how it is scored."""
+        return self.preprocessing.task
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The class that each output stands for; `None` for a regression."""
+        return self.task.classes
+
+    def predict(self, inputs: Any) -> np.ndarray:
+        """Predict with the mean network.
+
+        Args:
+            inputs: Raw inputs.
+
+        Returns:
+            A row for each example: the classes' probabilities, or the targets in their own units.
+        """
+        return self.task.decode(self.outputs(self.encode(inputs)))
+
+    def sample(self, inputs: Any, samples: int = 50, seed: int = 0) -> np.ndarray:
+        """Predict with thinned nets; on the central crop, if the model takes crops.
+
+        Args:
+            inputs: Raw inputs.
+            samples: How many thinned nets to run on each example.
+            seed: Fixes their masks.
+
+        Returns:
+            Predictions of shape (samples, examples, outputs).
+        """
+        x = np.concatenate([block for _, block in self._scaled_blocks(inputs)])
+        from kdrop.averaging import monte_carlo
+
+        return self.task.decode(monte_carlo(self.model, x, samples, seed))
+
+    def uncertainty(self, inputs: Any, samples: int = 50, seed: int = 0) -> "Uncertainty":
+        """Summarise what `sample` gives, in memory that does not grow with `samples`.
+
+        Args:
+            inputs: Raw inputs.
+            samples: How many thinned nets to run on each example.
+            seed: Fixes their masks.
+
+        Returns:
+            The mean and the spread for each example.
+        """
+        model, probabilities = self.model, self.task.gives_probabilities
+        from kdrop.averaging import Uncertainty, uncertainty
+
+        parts = [
+            uncertainty(model, x, samples, seed, probabilities=probabilities, first_example=first)
+            for first, x in self._scaled_blocks(inputs)
+        ]
+
+        def joined(name: str) -> Any:
+            values = [getattr(part, name) for part in parts]
+            return None if values[0] is None else np.concatenate(values).astype("float32")
+
+        mean, sd = self.task.decode(joined("mean")), joined("sd") * np.asarray(self.task.scale)
+        return Uncertainty(mean, sd, joined("entropy"), joined("mutual_information"))
+
+    def evaluate(self, inputs: Any, targets: Any = None) -> Scores:
+        """Score the mean network.
+
+        Args:
+            inputs: Raw inputs, or the path of a labelled file.
+            targets: Their labels or numbers, unless the file has them.
+
+        Returns:
+            The task's scores and the data set's own, by name.
+        """
+        if targets is not None:
+            return self._evaluate(Split(inputs, targets), "the input")
+        if not isinstance(inputs, str | os.PathLike):
+            raise UsageError("give the targets too, as evaluate(inputs, targets)")
+        return self._evaluate(self.read(inputs, labelled=True), str(inputs))
+
+    def read(self, path: str | os.PathLike[str], *, labelled: bool) -> Split:
+        """Read examples in the way of the training data.
+
+        Args:
+            path: A file or a folder.
+            labelled: Whether the targets are needed.
+
+        Returns:
+            The raw examples.
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"expected the path of a file or folder, not a {type(path).__name__}")
+        source, fitted = self.preprocessing.source, self.preprocessing.fitted
+        try:
+            split = source.read(Path(path).expanduser(), fitted, labelled=labelled)
+        except OSError as error:
+            raise DataError(f"cannot read {path}: {error}") from error
+        if not len(split):
+            raise DataError(f"{path} holds no examples")
+        return split
+
+    def encode(self, inputs: Any) -> Inputs:
+        """Turn raw inputs into checked numbers.
+
+        Args:
+            inputs: Raw inputs.
+
+        Returns:
+            What `scale` and `outputs` take.
+        """
+        if isinstance(inputs, str | os.PathLike):
+            inputs = self.read(inputs, labelled=False).inputs
+        return self.preprocessing.encode(inputs)
+
+    def scale(self, encoded: Inputs) -> np.ndarray:
+        """Make encoded inputs ready for `model`.
+
+        Args:
+            encoded: What `encode` returned.
+
+        Returns:
+            The inputs scaled, and cropped at the centre if at all.
+        """
+        backend.start()
+        from keras import ops
+
+        from kdrop.inference._forward import model_inputs
+
+        centre = self.preprocessing.test_views(len(encoded))[0]
+        scaled = model_inputs(self.preprocessing, rows.in_memory(encoded), centre)
+        return np.asarray(ops.convert_to_numpy(scaled))
+
+    def outputs(self, encoded: Inputs) -> np.ndarray:
+        """Run the mean network, in bounded batches, averaging over any crops.
+
+        Args:
+            encoded: What `encode` returned.
+
+        Returns:
+            The model's outputs, before the task turns them into predictions.
+        """
+        devices, count = self._devices, len(encoded)
+        predict, max_rows = self._compiled
+        outputs = np.empty((count, *self.model.output_shape[1:]), "float32")
+        if not count:
+            return outputs
+        size = batch_sizes.even_size(count, max_rows)
+        batches = Batches(Split(rows.streamed(encoded)), size, devices.placement, max_steps=1)
         for step, chunk in batches.in_order():
-            predict = functools.partial(self._predict_view, resident, self._engine.shard(chunk))
-            mean = self._preprocessing.mean_over_views(predict, chunk["rows"].shape[1])
-            if outputs is None:
-                outputs = np.empty((len(batches.split), *mean.shape[1:]), "float32")
-            part = outputs[step * batches.batch_size :][: batches.batch_size]
-            part[:] = mean[: len(part)]
-        assert outputs is not None
+            inputs = devices.shard({"inputs": chunk["inputs"]})
+            by_view = [
+                predict(inputs if views is None else inputs | devices.shard({"views": views[None]}))
+                for views in self.preprocessing.test_views(chunk["rows"].shape[1])
+            ]
+            part = outputs[step * size :][:size]
+            part[:] = np.mean(by_view, axis=0)[: len(part)]
         return outputs
 
-    def scores(self, name: str) -> Scores:
-        return score(self.outputs(name), self.splits[name].targets, self._preprocessing)
+    @cached_property
+    def _compiled(self) -> tuple[PredictFunction, int]:
+        """The compiled model, and the largest batch that bounded memory allows."""
+        model = self.model
+        from kdrop._keras.graph import activation_shapes
 
-    def _predict_view(self, resident: Any, chunk: Any, views: np.ndarray | None) -> np.ndarray:
-        placed = {} if views is None else self._engine.shard({"views": views[None]})
-        return self._predict(resident, chunk | placed)
+        shapes = [(None, *self.preprocessing.input_shape), *activation_shapes(model)]
+        max_rows = batch_sizes.max_rows(shapes, self._devices.kinds[0])
+        return self._devices.compile_prediction(model, self.preprocessing), max_rows
 
+    def _evaluate(self, raw: Split, what: str) -> Scores:
+        encoded = self.encode(raw.inputs)
+        targets = as_targets(raw.targets, len(encoded), type(self.task), what)
+        try:
+            encoded_targets = self.task.encode_targets(targets)
+        except DataError as error:
+            raise DataError(f"in {what}, {error}") from None
+        raw = Split(raw.inputs, targets, raw.names)
+        return self.preprocessing.score(self.outputs(encoded), encoded_targets, raw)
 
-def batch_size(model: keras.Model, examples: int, device: str = "cpu") -> int:
-    """Equal batches, as large as bounded memory allows."""
-    tensors = keras.tree.flatten([layer.output for layer in model.layers])
-    return batch_sizes.even_size(examples, batch_sizes.max_rows((t.shape for t in tensors), device))
+    def _scaled_blocks(self, inputs: Any) -> Iterator[tuple[int, np.ndarray]]:
+        """The model's inputs a bounded part at a time, each with its first example's position."""
+        encoded, first = self.encode(inputs), 0
+        if not len(encoded):
+            raise DataError("the input holds no examples")
+        for block in rows.blocks(encoded):
+            yield first, self.scale(block)
+            first += len(block)

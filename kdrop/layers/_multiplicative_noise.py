@@ -21,7 +21,7 @@ class MultiplicativeNoise(NoiseLayer):
     def __init__(
         self, rate: float, noise_shape: NoiseShape = None, seed: int | None = None, **kwargs: Any
     ) -> None:
-        super().__init__(arguments.fraction("rate", rate), seed, **kwargs)
+        super().__init__(_checked(rate), seed, **kwargs)
         if noise_shape is not None and not _is_shape(noise_shape):
             raise ValueError(
                 "`noise_shape` must list positive integers or None. "
@@ -36,7 +36,7 @@ class MultiplicativeNoise(NoiseLayer):
 
     @rate.setter
     def rate(self, rate: float) -> None:
-        self.strength = arguments.fraction("rate", rate)
+        self.strength = _checked(rate)
 
     @property
     @abstractmethod
@@ -82,6 +82,10 @@ def _at_rank(noise_shape: NoiseShape, input_shape: Sequence[int | None]) -> tupl
             f"Received: noise_shape={noise_shape}"
         )
     return shape
+
+
+def _checked(rate: float) -> float:
+    return arguments.fraction("rate", rate, "a drop probability")
 
 
 def _is_shape(sizes: Any) -> bool:

@@ -1,6 +1,6 @@
-"""Recipes: from YAML to one checked, immutable object. Only `model` and `components` use Keras."""
+"""Recipes: from YAML or a dict to one checked, immutable object. This loads no framework."""
 
-from kdrop.recipe._loading import bundled_recipes, load_recipe
-from kdrop.recipe._schema import Recipe
+from kdrop.recipe._files import bundled_recipes
+from kdrop.recipe._recipe import Recipe, RecipeLike, load_recipe
 
-__all__ = ["Recipe", "bundled_recipes", "load_recipe"]
+__all__ = ["Recipe", "RecipeLike", "bundled_recipes", "load_recipe"]

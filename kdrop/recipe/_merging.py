@@ -1,11 +1,16 @@
-"""Laying one recipe over another (`extends`), and `key=value` overrides over both."""
+"""Laying one recipe over another (`extends`), and changes to single keys over both."""
 
 import copy
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from kdrop.errors import RecipeError, suggest
 from kdrop.recipe._tree import MAX_DEPTH, Node, Origin, parse, read_scalar
+from kdrop.recipe._values import as_node
+
+Changes = Mapping[str, Any] | Iterable[str]
 
 _PLUGIN_SECTIONS = {"data", "strategy"}
 _KEYED_BY_USERS_NAMES = {"per_weight", "columns"}
@@ -25,17 +30,36 @@ def merge(old: Node | None, new: Node, key: str = "") -> Node:
     return Node(old.value | changed, new.origin)
 
 
-def apply_overrides(recipe: Node, overrides: list[str]) -> None:
+def apply_changes(recipe: Node, changes: Changes) -> None:
     """Change `recipe` in place."""
-    # A new name resets its section, which must not swallow an option typed before it.
-    renames = tuple(f"{section}.name=" for section in _PLUGIN_SECTIONS)
-    for override in sorted(overrides, key=lambda override: not override.startswith(renames)):
-        origin = Origin(f"override {override[:80]!r}", Path.cwd())
-        key, equals, text = override.partition("=")
-        path = re.sub(r"\[(-?\d+)\]", r".\1", key.strip()).split(".")
-        if not equals or not all(path) or len(path) > MAX_DEPTH:
-            raise RecipeError(f"{origin}: expected key=value, such as training.epochs=5")
-        _assign(recipe, "", path, _value(text, origin))
+    if isinstance(changes, str):
+        raise TypeError(f"`overrides` must be a dict or a list of strings, such as [{changes!r}]")
+    if isinstance(changes, Mapping):
+        assignments = [_from_item(key, value) for key, value in changes.items()]
+    else:
+        assignments = [_from_text(override) for override in changes]
+    # A new name resets its section, which must not swallow an option given before it.
+    renames = [[section, "name"] for section in _PLUGIN_SECTIONS]
+    for path, value in sorted(assignments, key=lambda assignment: assignment[0] not in renames):
+        _assign(recipe, "", path, value)
+
+
+def _from_item(key: str, value: Any) -> tuple[list[str], Node]:
+    origin = Origin(f"change {key!r:.80}", Path.cwd())
+    return _path(str(key), origin), as_node(value, origin)
+
+
+def _from_text(override: str) -> tuple[list[str], Node]:
+    origin = Origin(f"override {override[:80]!r}", Path.cwd())
+    key, equals, text = override.partition("=")
+    return _path(key if equals else "", origin), _value(text, origin)
+
+
+def _path(key: str, origin: Origin) -> list[str]:
+    path = re.sub(r"\[(-?\d+)\]", r".\1", key.strip()).split(".")
+    if not all(path) or len(path) > MAX_DEPTH:
+        raise RecipeError(f"{origin}: expected key=value, such as training.epochs=5")
+    return path
 
 
 def _value(text: str, origin: Origin) -> Node:

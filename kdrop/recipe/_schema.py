@@ -1,31 +1,28 @@
-"""Every key that a recipe can have."""
+"""The sections of a recipe, and every key that they can have."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
-    PrivateAttr,
     model_validator,
 )
 
 from kdrop._base.options import Options
-from kdrop.data import DataSource, Splitting
-from kdrop.data._augmentation import Augmentation
-from kdrop.plugins import Strategy
-from kdrop.recipe import _tree as tree
+from kdrop.recipe._changes import MayChange
 from kdrop.recipe._values import (
     Component,
     Momentum,
     Named,
     Rate,
     not_empty,
-    plugin_reader,
-    write_plugin,
 )
+
+# It does not affect what is learned, but workers must keep in step.
+_BOOKKEEPING = MayChange.ON_RESUME | MayChange.IN_A_REPRODUCTION
 
 
 class Bound(Options):
@@ -62,7 +59,7 @@ class Model(Options):
 
 
 class Training(Options):
-    epochs: PositiveInt
+    epochs: Annotated[PositiveInt, MayChange.ON_RESUME]
     batch_size: PositiveInt = 100
     optimizer: Named = Component("SGD")
     loss: Named | None = None
@@ -72,11 +69,11 @@ class Training(Options):
     per_weight: dict[str, WeightSettings] = Field(default_factory=dict)
     precision: Literal["float32", "bfloat16"] = "float32"
     early_stopping: EarlyStopping | None = None
-    evaluate_every: PositiveInt = 1
-    checkpoint_seconds: NonNegativeFloat = 30
-    resident_megabytes: NonNegativeFloat = 1024
-    xla: bool | None = None
-    tensorboard: bool = False
+    evaluate_every: Annotated[PositiveInt, _BOOKKEEPING] = 1
+    checkpoint_seconds: Annotated[NonNegativeFloat, _BOOKKEEPING] = 30
+    resident_megabytes: Annotated[NonNegativeFloat, _BOOKKEEPING] = 1024
+    xla: Annotated[bool | None, MayChange.IN_A_REPRODUCTION] = None
+    tensorboard: Annotated[bool, _BOOKKEEPING] = False
 
 
 class PretrainingStage(Options):
@@ -118,32 +115,3 @@ class PaperFigure(Options):
     score: str = "error_rate"
     value: float
     setting: str
-
-
-class Recipe(Options):
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    data: Annotated[DataSource, plugin_reader("datasets", DataSource), write_plugin]
-    split: Splitting = Splitting()
-    augmentation: Augmentation | None = None
-    model: Model
-    pretraining: Pretraining | None = None
-    training: Training
-    strategy: Annotated[Strategy, plugin_reader("strategies", Strategy), write_plugin] = Field(
-        default={"name": "single"}, validate_default=True
-    )
-    baseline: str | None = None
-    paper: PaperFigure | None = None
-
-    _written: tree.Node = PrivateAttr()
-
-    def locate(self, *path: str | int) -> str:
-        """The file, line and key of a value, to begin a message about it."""
-        return locate(self._written, path)
-
-    def plain(self) -> dict[str, Any]:
-        """The recipe with every default filled in, as JSON-ready data."""
-        return self.model_dump(mode="json")
-
-
-def locate(written: tree.Node, path: tuple[str | int, ...]) -> str:
-    return f"{written.nearest(path).origin}: {'.'.join(map(str, path)) or 'recipe'}"

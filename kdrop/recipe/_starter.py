@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import textwrap
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,19 +10,21 @@ from typing import Any
 from pydantic import ValidationError
 
 from kdrop import plugins
+from kdrop._base.text import printable
 from kdrop.data import DataSource, Proposal, Splitting
-from kdrop.data._preparation import Prepared, prepare
+from kdrop.data._preparation import PreparedData, prepare
 from kdrop.errors import DataError, UsageError, suggest
 from kdrop.recipe import _tree as tree
-from kdrop.recipe._loading import bundled_recipes, explain
-from kdrop.recipe._merging import apply_overrides
+from kdrop.recipe._files import bundled_recipes
+from kdrop.recipe._merging import apply_changes
+from kdrop.recipe._problems import explain
+from kdrop.tasks import TASKS, Task
 
-_FEWEST_EXAMPLES = 8
+_MIN_EXAMPLES = 8
 _DENSE = """\
 model:
   layers:
-{flatten}    - Dropout: {{rate: {input_rate}}}
-    - Dense: {{units: 256, activation: relu}}
+{first}    - Dense: {{units: 256, activation: relu}}
     - Dropout: {{rate: {rate}}}
     - Dense: {{units: 256, activation: relu}}
     - Dropout: {{rate: {rate}}}
@@ -79,13 +80,14 @@ def starter_recipe(
         ) from None
     except OSError as error:
         raise UsageError(f"cannot read {source}: {error}") from error
-    if len(data.splits["train"]) < _FEWEST_EXAMPLES:
+    if len(data.splits["train"]) < _MIN_EXAMPLES:
         raise DataError(f"{source} has too few examples to hold some out and learn from the rest")
     paths = {key: str(v.expanduser().resolve()) for key, v in checked if isinstance(v, Path)}
-    remarks = [_describe_task(data, task is None and "task" in proposal.options), *proposal.remarks]
-    comments = "".join(f"# {line}\n" for r in remarks for line in textwrap.wrap(_one_line(r), 96))
+    was_guessed = task is None and "task" in proposal.options
+    remarks = [_describe_task(data.preprocessing.task, was_guessed), *proposal.remarks]
+    comments = "".join(f"# {line}\n" for r in remarks for line in textwrap.wrap(printable(r), 96))
     section = json.loads(json.dumps({"name": name, **proposal.options, **paths}, default=str))
-    title = f"# A dropout net for {_one_line(path.resolve().name)}\n#\n"
+    title = f"# A dropout net for {printable(path.resolve().name)}\n#\n"
     usage = (
         "#   kdrop train THIS_FILE      kdrop compare THIS_FILE shows whether dropout helps\n#\n"
     )
@@ -95,7 +97,7 @@ def starter_recipe(
 
 def _data_options(options: Iterable[str]) -> dict[str, Any]:
     root = tree.Node({"data": tree.Node({}, tree.Origin("", Path()))}, tree.Origin("", Path()))
-    apply_overrides(root, list(options))
+    apply_changes(root, list(options))
     if set(root.value) != {"data"} or not isinstance(root.value["data"].value, dict):
         raise UsageError("init takes only options of the data, such as data.encoding=cp1252")
     return dict(root.plain()["data"])
@@ -116,36 +118,30 @@ def _ask_plugins(path: Path, given: dict[str, Any]) -> tuple[str, type[DataSourc
     raise UsageError(f"no data set plugin can read {path}")
 
 
-def _describe_task(data: Prepared, chosen: bool) -> str:
-    classes, other = data.preprocessing.classes, "classification"
-    found = "regression"
-    if classes:
-        listed = ", ".join(classes[:8]) + ", ..." * (len(classes) > 8)
-        found, other = f"classification into {len(classes)} classes ({listed:.200})", "regression"
-    return f"The task is {found}." + f" Use --task {other} if that is wrong." * chosen
+def _describe_task(task: Task, was_guessed: bool) -> str:
+    others = " or ".join(name for name in TASKS if name != task.name)
+    advice = f" Use --task {others} if that is wrong." if was_guessed else ""
+    return f"The task is {task.describe()}.{advice}"
 
 
-def _settings(data: Prepared) -> str:
-    signature, examples = data.preprocessing.signature, len(data.splits["train"])
-    shape = signature.input_shape
-    if len(shape) == 3 and shape[2] == 3 and min(shape[:2]) >= 16:
-        model = _CONVOLUTIONAL.format(crop=min(shape[:2]) * 7 // 8)
-    else:
-        # Inputs can be dropped only where there are many; dropout biases a regression's outputs.
-        model = _DENSE.format(
-            flatten="    - Flatten\n" * (len(shape) > 1),
-            input_rate=0.2 if math.prod(shape) > 200 and signature.classification else 0,
-            rate=0.5 if signature.classification else 0.1,
-        ).replace("    - Dropout: {rate: 0}\n", "")
-    activation = ", activation: softmax" * signature.classification
-    batch_size = min(max(16, 2 ** round(math.log2(examples / 200))), 512)
-    return (
-        "split: {validation: 0.1}\n" * ("validation" not in data.splits)
-        + model
-        + f"    - Dense: {{units: {signature.outputs}{activation}}}\n"
-        + _TRAINING.format(batch_size=batch_size, patience=30 if examples < 2000 else 10)
+def _settings(data: PreparedData) -> str:
+    examples = len(data.splits["train"])
+    split = "" if "validation" in data.splits else "split: {validation: 0.1}\n"
+    training = _TRAINING.format(
+        batch_size=min(max(16, 2 ** round(math.log2(examples / 200))), 512),
+        patience=30 if examples < 2000 else 10,
     )
+    return split + _model(data.preprocessing.input_shape, data.preprocessing.task) + training
 
 
-def _one_line(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in re.sub(r"\s", " ", text))
+def _model(shape: tuple[int, ...], task: Task) -> str:
+    activation = task.output_activation
+    argument = "" if activation == "linear" else f", activation: {activation}"
+    output = f"    - Dense: {{units: {task.outputs}{argument}}}\n"
+    if len(shape) == 3 and shape[2] == 3 and min(shape[:2]) >= 16:
+        return _CONVOLUTIONAL.format(crop=min(shape[:2]) * 7 // 8) + output
+    input_rate, rate = task.starter_rates
+    first = "    - Flatten\n" if len(shape) > 1 else ""
+    if input_rate and math.prod(shape) > 200:  # Inputs can be dropped only where there are many.
+        first += f"    - Dropout: {{rate: {input_rate}}}\n"
+    return _DENSE.format(first=first, rate=rate) + output

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,19 @@ class Node:
                 break
             node = children[step]
         return node
+
+    def locate(self, path: Sequence[str | int]) -> str:
+        """The file, line and key of a value, to begin a message about it."""
+        return f"{self.nearest(path).origin}: {'.'.join(map(str, path)) or 'recipe'}"
+
+    def located_as(self, written: "Node") -> "Node":
+        """This tree, with each value said to be from where `written` has it."""
+        value = self.value
+        if isinstance(value, dict):
+            value = {key: node.located_as(written.nearest([key])) for key, node in value.items()}
+        elif isinstance(value, list):
+            value = [node.located_as(written.nearest([i])) for i, node in enumerate(value)]
+        return Node(value, written.origin)
 
 
 def parse(text: str | bytes, origin: Origin) -> Node:

@@ -1,12 +1,18 @@
 """The kinds of value in a recipe that need more than a type to read: classes chosen by name."""
 
+import math
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, ValidationError
 
 from kdrop import plugins, schedules
-from kdrop.errors import UsageError, suggest
+from kdrop._base.options import Options
+from kdrop.errors import RecipeError, UsageError, suggest
+from kdrop.recipe._tree import MAX_DEPTH, Node, Origin
 from kdrop.schedules import Schedule
 
 _SCHEDULES: dict[str, type[Schedule]] = {
@@ -43,6 +49,29 @@ class Component:
 
     def written(self) -> Any:
         return {self.name: self.arguments} if self.arguments else self.name
+
+
+def as_node(value: Any, origin: Origin, depth: int = 0) -> Node:
+    """Python data as if it had been read from a file. It may hold paths, schedules and sections."""
+    if depth > MAX_DEPTH:
+        raise RecipeError(f"{origin}: a recipe may nest at most {MAX_DEPTH} deep")
+    if isinstance(value, Schedule):
+        value = _write_schedule(value)
+    elif isinstance(value, Options):
+        value = value.model_dump(mode="json")
+    elif isinstance(value, Component):
+        value = value.written()
+    elif isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return Node({str(k): as_node(v, origin, depth + 1) for k, v in value.items()}, origin)
+    if isinstance(value, list | tuple):
+        return Node([as_node(item, origin, depth + 1) for item in value], origin)
+    if isinstance(value, os.PathLike):
+        return Node(os.fspath(value), origin)
+    if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
+        return Node(value, origin)
+    raise RecipeError(f"{origin}: a recipe is plain, finite data, and cannot hold {value!r:.60}")
 
 
 def _read_schedule(given: Any) -> float | Schedule:

@@ -13,14 +13,15 @@ from kdrop._base.types import Tensor
 from kdrop._keras.kernels import kernels
 from kdrop._keras.view import View
 from kdrop.building._model import build
+from kdrop.inference import Predictor, Preprocessing
+from kdrop.inference._devices import Devices
 from kdrop.layers import LocallyConnected2D, MeanField
 from kdrop.runs._run import Run
-from kdrop.tasks._scores import headline, score
+from kdrop.tasks import Task
 
 REMOVED_SHARES = (0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9)
 
 _TRIALS = 3
-_BATCH = 250
 
 
 def first_filters(model: keras.Model) -> np.ndarray | None:
@@ -43,8 +44,8 @@ def unit_norms(run: Run) -> list[tuple[str, np.ndarray, float | None]]:
     """For each kernel: its layer, the length of each unit's weights, and their bound."""
     fresh = build(run.recipe, run.preprocessing.signature).model  # Constraints are not saved.
     found = []
-    for layer, twin in zip(run.model.layers, fresh.layers, strict=True):
-        for (kernel, axes), (constrained, _) in zip(kernels(layer), kernels(twin), strict=True):
+    for layer, rebuilt in zip(run.model.layers, fresh.layers, strict=True):
+        for (kernel, axes), (constrained, _) in zip(kernels(layer), kernels(rebuilt), strict=True):
             bound = constrained.constraint
             length = bound.squared_length**0.5 if isinstance(bound, constraints.MaxNorm) else None
             found.append(
@@ -53,8 +54,14 @@ def unit_norms(run: Run) -> list[tuple[str, np.ndarray, float | None]]:
     return found
 
 
-def error(run: Run, outputs: np.ndarray, targets: np.ndarray) -> float:
-    return score(outputs, targets, run.preprocessing)[headline(run.preprocessing)]
+def error(task: Task, outputs: np.ndarray, targets: np.ndarray) -> float:
+    return task.score(outputs, targets)[task.primary_metric.name]
+
+
+def error_of(model: keras.Model, task: Task, x: np.ndarray, targets: np.ndarray) -> float:
+    """The mean network's, on inputs that are ready for it."""
+    as_they_are = Preprocessing(input_shape=x.shape[1:], task=task)
+    return error(task, Predictor(model, as_they_are, Devices(eager=True)).outputs(x), targets)
 
 
 def error_without_units(
@@ -70,8 +77,7 @@ def error_without_units(
 
         view = View(run.model, [layer])
         view.intercept(layer, thinned)
-        batches = [view.model(x[i : i + _BATCH], training=False) for i in range(0, len(x), _BATCH)]
-        return error(run, np.concatenate([*map(ops.convert_to_numpy, batches)]), targets)
+        return error_of(view.model, run.task, x, targets)
 
     errors = []
     for share in REMOVED_SHARES:
@@ -94,7 +100,8 @@ def error_by_samples(
         groups = predictions[: len(predictions) // count * count].reshape(
             -1, count, *predictions.shape[1:]
         )
-        errors.append(float(np.mean([error(run, group.mean(axis=0), targets) for group in groups])))
+        means = groups.mean(axis=1)
+        errors.append(float(np.mean([error(run.task, mean, targets) for mean in means])))
     return errors
 
 

@@ -1,78 +1,71 @@
-"""Where a run has got to, and saving that together with its variables."""
+"""`checkpoint.npz`: where a run has got to, and every variable by name."""
 
 import json
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kdrop.errors import UsageError
+from kdrop.runs._records import nested_scores
+from kdrop.training import EpochRecord, Stage, TrainState
+from kdrop.training._state import BestEpoch
+from kdrop.training._variables import all_variables, model_variables
 
-if TYPE_CHECKING:
-    import keras
-
-Row = dict[str, Any]
-
-
-@dataclass
-class Position:
-    """
-    Attributes:
-        stage, epoch, step: What comes next, each counted from 0.
-        loss_sum, epoch_seconds: What the unfinished epoch has added up so far.
-        best_epoch, best_score: For early stopping, counting epochs from 1.
-    """
-
-    stage: int = 0
-    epoch: int = 0
-    step: int = 0
-    loss_sum: float = 0.0
-    epoch_seconds: float = 0.0
-    best_epoch: int | None = None
-    best_score: float | None = None
-    history: list[Row] = field(default_factory=list)
+Arrays = dict[str, np.ndarray]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Checkpoint:
-    """
-    Attributes:
-        values: Every variable of every stage, the optimisers' included.
-        best: The model's variables at `position.best_epoch`.
-    """
-
-    position: Position
-    values: list[np.ndarray]
-    best: list[np.ndarray]
+    state: TrainState
+    variables: Arrays
 
     def write(self, path: Path) -> None:
-        arrays: dict[str, Any] = {f"value_{i}": array for i, array in enumerate(self.values)}
-        arrays |= {f"best_{i}": array for i, array in enumerate(self.best)}
-        position = np.frombuffer(json.dumps(asdict(self.position)).encode(), "uint8")
-        np.savez(path, position=position, **arrays)
+        best, state = self.state.best, asdict(replace(self.state, best=None))
+        arrays: dict[str, Any] = {f"last/{name}": array for name, array in self.variables.items()}
+        if best:
+            state["best"] = {"epoch": best.epoch, "score": best.score}
+            arrays |= {f"best/{name}": array for name, array in best.variables.items()}
+        np.savez(path, state=np.frombuffer(json.dumps(state).encode(), "uint8"), **arrays)
 
     @classmethod
-    def read(cls, path: Path) -> "Checkpoint":
+    def read(cls, path: Path, stages: Sequence[Stage] = ()) -> "Checkpoint":
+        """Format 1 has no names, and takes those of the `stages` that it is to be restored to."""
         try:
             with np.load(path) as saved:
-                values, best = (
-                    [saved[key] for key in saved.files if key.startswith(prefix)]
-                    for prefix in ("value_", "best_")
-                )
-                return cls(Position(**json.loads(saved["position"].tobytes())), values, best)
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+                if "position" in saved:
+                    return _from_format_1(saved, stages)
+                state = json.loads(saved["state"].tobytes())
+                state["history"] = [EpochRecord(**record) for record in state["history"]]
+                if state["best"]:
+                    state["best"] = BestEpoch(**state["best"], variables=_under("best/", saved))
+                return cls(TrainState(**state), _under("last/", saved))
+        except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise UsageError(f"the checkpoint {path} is damaged: {error}") from error
 
 
-def snapshot(variables: Sequence["keras.Variable"]) -> list[np.ndarray]:
-    return [np.array(variable.numpy()) for variable in variables]
+def _under(prefix: str, saved: Any) -> Arrays:
+    return {key.removeprefix(prefix): saved[key] for key in saved.files if key.startswith(prefix)}
 
 
-def restore(variables: Sequence["keras.Variable"], values: Sequence[np.ndarray]) -> None:
-    if [tuple(variable.shape) for variable in variables] != [value.shape for value in values]:
-        raise UsageError("the checkpoint's variables do not fit this model")
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value.astype(variable.dtype))  # Counters differ in width between backends.
+def _from_format_1(saved: Any, stages: Sequence[Stage]) -> Checkpoint:
+    """It lists the variables in the order that `all_variables` still has."""
+    position = json.loads(saved["position"].tobytes())
+    best_epoch, best_score = position.pop("best_epoch"), position.pop("best_score")
+    state = TrainState(**position | {"history": [*map(_from_row, position["history"])]})
+    if best_epoch is not None and stages:
+        # These may lack a frozen first part, so they are matched from the end.
+        names, values = model_variables(stages[-1]), _under("best_", saved).values()
+        best = dict(zip(reversed(names), reversed(values), strict=False))
+        state.best = BestEpoch(best_epoch, best_score, best)
+    values = _under("value_", saved).values()
+    return Checkpoint(state, dict(zip(all_variables(stages), values, strict=False)))
+
+
+def _from_row(row: dict[str, Any]) -> EpochRecord:
+    settings = {key: row[key] for key in ("learning_rate", "momentum") if row[key] is not None}
+    facts = (row[key] for key in ("stage", "epoch", "loss", "seconds"))
+    return EpochRecord(*facts, settings=settings, scores=nested_scores(row))  # type: ignore[misc]

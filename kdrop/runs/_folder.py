@@ -1,20 +1,23 @@
 """The run folder: its files, and writing them so that no crash can leave half of one."""
 
-import csv
+import hashlib
 import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from kdrop.errors import RunError, UsageError
 from kdrop._base.files import PARTIAL, write_atomically
-from kdrop.runs._checkpoint import Row
+from kdrop.errors import RunError, UsageError, summarize
+from kdrop.recipe import Recipe
+from kdrop.runs._records import Manifest, Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+R = TypeVar("R", bound=Record)
 
 _RUNS = Path("runs")
 _LOCK = ".lock"
@@ -44,7 +47,9 @@ class RunFolder:
                 break
             except FileExistsError:
                 if not _RUNS.is_dir():
-                    raise
+                    raise UsageError(f"{_RUNS} is not a folder; use --out") from None
+            except OSError as error:
+                raise UsageError(f"cannot make a run folder here ({error}); use --out") from error
         return cls(_RUNS / f"{name}-{number}")
 
     @classmethod
@@ -62,7 +67,7 @@ class RunFolder:
                 )
         elif self.path.exists():
             # The manifest is written first and the recipe second, so it can be there alone.
-            ours = (_LOCK, PARTIAL, *([self.manifest.name] if resume else []))
+            ours = (_LOCK, PARTIAL, self.manifest.name) if resume else (_LOCK, PARTIAL)
             if not self.path.is_dir() or any(
                 not f.name.startswith(ours) for f in self.path.iterdir()
             ):
@@ -89,45 +94,45 @@ class RunFolder:
             lock.release()
 
     def write(self, target: Path, save: Callable[[Path], object]) -> None:
-        with self._explaining(target):
+        with self.explaining(target):
             write_atomically(target, save)
 
     def write_text(self, target: Path, text: str) -> None:
         self.write(target, lambda path: path.write_text(text, "utf-8"))
 
-    def write_json(self, target: Path, data: dict[str, Any]) -> None:
-        self.write_text(
-            target, json.dumps({"format_version": FORMAT_VERSION} | data, indent=2) + "\n"
-        )
+    def write_record(self, target: Path, record: Record) -> None:
+        content = {"format_version": FORMAT_VERSION} | record.to_plain()
+        self.write_text(target, json.dumps(content, indent=2) + "\n")
 
     def read_json(self, source: Path) -> dict[str, Any]:
         try:
-            data: dict[str, Any] = json.loads(source.read_bytes())
-        except (OSError, ValueError) as error:
+            content = dict(json.loads(source.read_bytes()))
+            is_newer = content.get("format_version", 0) > FORMAT_VERSION
+        except (OSError, TypeError, ValueError) as error:
             raise UsageError(f"cannot read {source}: {error}") from error
-        if data.get("format_version", 0) > FORMAT_VERSION:
+        if is_newer:
             raise UsageError(f"{self.path} was written by a newer kdrop; upgrade to open it")
-        return data
+        return content
 
-    def read_history(self) -> list[Row]:
-        """The rows, without their empty cells."""
-        kinds: dict[str, Any] = {"stage": str, "epoch": int}
-        with self.history.open(newline="", encoding="utf-8") as file:
-            return [
-                {key: kinds.get(key, float)(cell) for key, cell in row.items() if cell}
-                for row in csv.DictReader(file)
-            ]
+    def read_record(self, source: Path, kind: type[R]) -> R:
+        content = self.read_json(source)
+        try:
+            return kind.from_plain(content)
+        except ValueError as error:
+            raise UsageError(f"cannot read {source}: {summarize(error)}") from error
 
-    def write_history(self, columns: Sequence[str], rows: Sequence[Row]) -> None:
-        header = dict(zip(columns, columns, strict=True))
-        self.write(self.history, lambda path: _append_rows(path, columns, [header, *rows]))
+    def read_manifest(self) -> Manifest:
+        return self.read_record(self.manifest, Manifest)
 
-    def append_history(self, columns: Sequence[str], row: Row) -> None:
-        with self._explaining(self.history):
-            _append_rows(self.history, columns, [row])
+    def read_recipe(self) -> Recipe:
+        return Recipe.from_dict(self.read_manifest().recipe)
+
+    def damaged(self, file: Path, cause: object) -> str:
+        """The message for a file that the checkpoint can bring back."""
+        return f"cannot use {file}: {cause}. To write it again: kdrop train {self.path} --resume"
 
     @contextmanager
-    def _explaining(self, target: Path) -> Iterator[None]:
+    def explaining(self, target: Path) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -137,15 +142,9 @@ class RunFolder:
             ) from error
 
 
-def _append_rows(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    with path.open("a", newline="", encoding="utf-8") as file:
-        csv.DictWriter(file, columns, lineterminator="\n").writerows(
-            {
-                key: f"{value:.7g}" if isinstance(value, float) else value
-                for key, value in row.items()
-            }
-            for row in rows
-        )
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _numbered(name: str) -> list[int]:

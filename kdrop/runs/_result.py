@@ -1,6 +1,7 @@
-"""What a finished run has to say for itself: the content of `result.json`."""
+"""The end of a run: its final scores, and the files that make it finished."""
 
 import platform
+import time
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -8,44 +9,72 @@ from typing import Any
 import numpy as np
 
 import kdrop
-from kdrop.data._preprocessing import Preprocessing
-from kdrop.errors import Diverged
 from kdrop.building._inspection import trainable_parameters
-from kdrop.tasks import _scores as scores
-from kdrop.runs._checkpoint import restore
-from kdrop.training._fit import Loop
+from kdrop.data._preparation import PreparedData
+from kdrop.errors import Diverged
+from kdrop.inference import Preprocessing
+from kdrop.recipe import Recipe
+from kdrop.runs._folder import RunFolder, sha256
+from kdrop.runs._records import HELD_OUT, Result
+from kdrop.tasks import Scores
+from kdrop.training import Listener, Trainer
 
 
-def conclude(loop: Loop) -> tuple[dict[str, Any], Preprocessing]:
-    """Put the weights to keep in the model and score them. The plugin may refine what it fitted."""
-    recipe, data, position, model = loop.recipe, loop.data, loop.position, loop.stages[-1].model
-    if loop.journal.best:
-        restore(model.variables, loop.journal.best)
-    preprocessing, measured = data.preprocessing, {}
-    for name in sorted(loop.evaluator.splits, reverse=True):  # Validation, then test.
-        outputs, raw = loop.evaluator.outputs(name), data.raw[name]
-        if not np.isfinite(outputs).all():
-            raise Diverged("the model's outputs are not finite; try a lower learning rate")
-        if name == "validation":
-            fitted = recipe.data.calibrate(raw, outputs, preprocessing.fitted)
-            preprocessing = replace(preprocessing, fitted=fitted)
-        targets = data.splits[name].targets
-        measured[name] = scores.score_fully(outputs, targets, preprocessing, recipe.data, raw)
-    paper = recipe.paper if recipe.paper and recipe.paper.data == data.benchmark else None
-    packages = ("keras", recipe.strategy.backend, "numpy")
-    result = {f"{name}_{key}": value for name in measured for key, value in measured[name].items()}
-    return result | {
-        "learned": any(map(scores.has_learned, measured.values())),
-        "paper": paper and paper.model_dump(),
-        "epochs": position.epoch,
-        "best_epoch": position.best_epoch,
-        "stopped_early": loop.stopped_early,
-        "train_examples": len(data.splits["train"]),
-        "trainable_parameters": trainable_parameters(model),
-        "data": data.notes,
-        "training_seconds": round(sum(row["seconds"] for row in position.history), 3),
-        "devices": loop.engine.describe(),
-        "xla": loop.xla,
-        "versions": {"kdrop": kdrop.__version__, "python": platform.python_version()}
-        | {package: import_module(package).__version__ for package in packages},
-    }, preprocessing
+class ResultWriter(Listener):
+    """Scores the weights that are kept, which all workers do together, and saves them.
+
+    Args:
+        model: The whole model, of which the last stage may train only a part.
+        began: When the command did, by `time.monotonic`.
+    """
+
+    def __init__(
+        self, folder: RunFolder, recipe: Recipe, data: PreparedData, model: Any, began: float
+    ) -> None:
+        self._folder, self._recipe, self._data = folder, recipe, data
+        self._model, self._began = model, began
+
+    def on_train_end(self, trainer: Trainer) -> None:
+        scores, preprocessing = self._score(trainer)
+        if not trainer.engine.is_chief:
+            return
+        folder = self._folder
+        folder.write(folder.model, self._model.save)
+        folder.write_text(folder.preprocessing, preprocessing.to_json())
+        folder.write_record(folder.result, self._result(trainer, scores))
+
+    def _score(self, trainer: Trainer) -> tuple[dict[str, Scores], Preprocessing]:
+        """The data set may refine what it fitted on the validation split, before the test."""
+        data, preprocessing, scores = self._data, self._data.preprocessing, {}
+        for name in (name for name in HELD_OUT if name in data.splits):
+            outputs, raw = trainer.outputs(name), data.raw[name]
+            if not np.isfinite(outputs).all():
+                raise Diverged("the model's outputs are not finite; try a lower learning rate")
+            if name == "validation":
+                fitted = preprocessing.source.calibrate(raw, outputs, preprocessing.fitted)
+                preprocessing = replace(preprocessing, fitted=fitted)
+            scores[name] = preprocessing.score(outputs, data.splits[name].targets, raw)
+        return scores, preprocessing
+
+    def _result(self, trainer: Trainer, scores: dict[str, Scores]) -> Result:
+        recipe, data, state = self._recipe, self._data, trainer.state
+        packages = ("keras", recipe.strategy.backend, "numpy")
+        versions = {"kdrop": kdrop.__version__, "python": platform.python_version()}
+        saved = (self._folder.model, self._folder.preprocessing)
+        return Result(
+            scores=scores,
+            learned=any(map(data.preprocessing.task.has_learned, scores.values())),
+            paper=recipe.paper if recipe.paper and recipe.paper.data == data.benchmark else None,
+            epochs=state.epoch,
+            best_epoch=state.best.epoch if state.best else None,
+            stopped_early=state.epoch < recipe.training.epochs,
+            train_examples=len(data.splits["train"]),
+            trainable_parameters=trainable_parameters(self._model),
+            data=data.notes,
+            training_seconds=round(sum(record.seconds for record in state.history), 3),
+            devices=trainer.engine.describe(),
+            xla=trainer.engine.uses_xla(self._model),
+            versions=versions | {name: import_module(name).__version__ for name in packages},
+            last_command_seconds=round(time.monotonic() - self._began, 3),
+            sha256={file.name: sha256(file) for file in saved},
+        )

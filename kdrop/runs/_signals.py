@@ -1,29 +1,43 @@
 import signal
 import threading
 from types import FrameType
-from typing import Any, Self
+from typing import Any
+
+from kdrop.errors import Interrupted
+from kdrop.runs._checkpointer import Checkpointer
+from kdrop.training import Listener, Trainer
 
 
-class StopRequest:
-    """Turns Ctrl-C and SIGTERM into a request to stop at the next safe point.
+class StopOnSignal(Listener):
+    """Turns Ctrl-C or SIGTERM, to any worker, into a checkpoint and a stop for all of them.
 
     A second signal is handled as it would have been without this.
     """
 
-    def __init__(self) -> None:
-        self.signal_number = 0
+    def __init__(self, checkpointer: Checkpointer) -> None:
+        self._checkpointer = checkpointer
+        self._received = 0
         self._previous: dict[int, Any] = {}
 
-    def __enter__(self) -> Self:
+    def on_train_begin(self, trainer: Trainer) -> None:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 self._previous[number] = signal.signal(number, self._note) or signal.SIG_DFL
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def on_steps_end(self, trainer: Trainer) -> None:
+        if number := int(trainer.engine.gather([self._received]).max()):
+            self._checkpointer.save(trainer)
+            path = self._checkpointer.folder.path
+            raise Interrupted(f"stopped and saved. To go on: kdrop train {path} --resume", number)
+
+    def on_train_end(self, trainer: Trainer) -> None:
+        self.close()
+        self.on_steps_end(trainer)
+
+    def close(self) -> None:
         while self._previous:
             signal.signal(*self._previous.popitem())
 
     def _note(self, number: int, _: FrameType | None) -> None:
-        self.signal_number = number
-        self.__exit__()
+        self._received = number
+        self.close()

@@ -2,172 +2,176 @@
 
 import os
 import time
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kdrop import backend
-from kdrop.errors import UsageError, require_extra
-from kdrop.recipe import _tree as tree
-from kdrop.recipe import Recipe, load_recipe
 from kdrop.building._inspection import load_data, trainable_parameters
-from kdrop.recipe._loading import find_recipe
-from kdrop.runs import _resuming as resuming
-from kdrop.runs._checkpoint import Position
+from kdrop.errors import UsageError, require_extra
+from kdrop.plugins import Strategy
+from kdrop.recipe import Recipe, RecipeLike, _tree, load_recipe
+from kdrop.recipe._merging import Changes
+from kdrop.runs import _resuming
+from kdrop.runs._checkpointer import Checkpointer
 from kdrop.runs._folder import RunFolder
-from kdrop.runs._progress import Reporter
+from kdrop.runs._history import HistoryWriter
+from kdrop.runs._progress import Messages, Progress
+from kdrop.runs._records import Manifest
+from kdrop.runs._result import ResultWriter
 from kdrop.runs._run import Run
-from kdrop.plugins._strategy import Strategy
-
-if TYPE_CHECKING:
-    from kdrop.training._engine import Engine
-    from kdrop.runs._checkpointer import Journal
-    from kdrop.training._stage import Stage
+from kdrop.runs._signals import StopOnSignal
+from kdrop.runs._tensorboard import TensorBoardWriter
+from kdrop.training import EarlyStopping, Engine, Listener, TrainState, fit
 
 
 def train(
-    recipe: str | os.PathLike[str],
-    overrides: Iterable[str] = (),
+    recipe: RecipeLike,
+    overrides: Changes = (),
     *,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     quiet: bool = False,
+    listeners: Sequence[Listener] = (),
 ) -> Run | None:
-    """Train a recipe, as `kdrop train` does.
+    """Train a recipe into a run folder.
 
     Args:
-        recipe: A file, a bundled recipe's name, or a run folder.
-        overrides: Changes such as `"training.epochs=5"`.
+        recipe: A file, a bundled recipe's name, a run folder, a dict or a `Recipe`.
+        overrides: Changes, as `{"training.epochs": 5}` or as `["training.epochs=5"]`.
         out: The run folder. By default a new one under `runs/`, or with `resume` the latest.
         resume: Go on from the folder's checkpoint, if it has one.
         quiet: Show no progress.
+        listeners: Your own `kdrop.training.Listener`s. They hear of each event after kdrop's.
 
     Returns:
         The finished run; `None` on a worker that is not the chief.
+
+    >>> run = train({"extends": "quickstart", "training": {"epochs": 1}}, quiet=True)
+    >>> run.path.parent.name, run.result["epochs"]
+    ('runs', 1)
     """
-    checked, file = load_recipe(recipe, overrides), find_recipe(recipe)
-    is_run = RunFolder(file.parent).manifest.exists() and file.name == "recipe.yaml"
-    name = file.absolute().parent.name if is_run else file.stem
-    folder = None if out is None else RunFolder(out)
-    if folder is None and resume:
-        folder = RunFolder(file.parent) if is_run else RunFolder.latest(name)
-    return train_checked(checked, folder or name, resume=resume, quiet=quiet)
-
-
-def train_checked(recipe: Recipe, out: RunFolder | str, *, resume: bool, quiet: bool) -> Run | None:
-    """Train into `out`, or into a new folder with that name."""
-    began = time.monotonic()
-    if isinstance(out, RunFolder):
-        out.check_writable(resume)
-        if out.recipe.exists():
-            resuming.check_same_recipe(out, recipe)
-    if recipe.training.tensorboard:
+    began, checked = time.monotonic(), load_recipe(recipe, overrides)
+    if not all(isinstance(listener, Listener) for listener in listeners):
+        raise UsageError("`listeners` must be kdrop.training.Listener objects, not Keras callbacks")
+    folder = _named_folder(checked, out, resume)
+    if folder is not None:
+        folder.check_writable(resume)
+        if folder.recipe.exists():
+            _resuming.check_same_recipe(folder, checked)
+    if checked.training.tensorboard:
         require_extra("tensorboard", "tensorboard", "training.tensorboard")
-    backend.start(recipe.strategy.backend)
+    # The hardware is claimed first, before a data set can start TensorFlow in its own way.
+    engine = claim_hardware(checked.strategy)
     from kdrop._keras.internals import without_importing_tensorflow
 
-    with without_importing_tensorflow():
-        session = _Session(recipe, resume, quiet)
-        with session.engine.explaining_failures():
-            return session.run(out, began)
+    with without_importing_tensorflow(), engine.explaining_failures():
+        session = _Session(checked, engine, Messages(quiet or not engine.is_chief), began)
+        folder = folder or _new_folder(checked, engine)
+        session.run(folder, resume, listeners)
+    return Run(folder.path) if engine.is_chief else None
 
 
-def claim_hardware(strategy: Strategy) -> "Engine":
+def claim_hardware(strategy: Strategy) -> Engine:
     backend.start(strategy.backend)
     with backend.quietly():
         return strategy.connect()
 
 
+def _named_folder(
+    recipe: Recipe, out: str | os.PathLike[str] | None, resume: bool
+) -> RunFolder | None:
+    """The folder that the arguments name, if they do not call for a new one."""
+    if out is not None:
+        return RunFolder(out)
+    if not resume:
+        return None
+    return _home_of(recipe) or RunFolder.latest(recipe.name)
+
+
+def _new_folder(recipe: Recipe, engine: Engine) -> RunFolder:
+    home = _home_of(recipe)
+    name = home.path.absolute().name if home else recipe.name
+    return RunFolder.new(name) if engine.is_chief else RunFolder(Path("runs", name, "unused"))
+
+
+def _home_of(recipe: Recipe) -> RunFolder | None:
+    """The run folder that the recipe was read from, if any."""
+    if recipe.file is None:
+        return None
+    folder = RunFolder(recipe.file.parent)
+    return folder if recipe.file == folder.recipe and folder.manifest.exists() else None
+
+
 class _Session:
-    """One call of `train`. The folder is touched only once every check has passed."""
+    """One call of `train`. A folder is touched only once every check has passed."""
 
-    def __init__(self, recipe: Recipe, resume: bool, quiet: bool) -> None:
-        self.recipe, self.resume = recipe, resume
-        # The hardware is claimed first, before a data set can start TensorFlow in its own way.
-        self.engine = claim_hardware(recipe.strategy)
-        self.reporter = Reporter(quiet or not self.engine.is_chief)
-        self.data = load_data(recipe, recipe.training.resident_megabytes)
-
-    def run(self, out: RunFolder | str, began: float) -> Run | None:
-        from kdrop.runs import _advice as advice
-        from kdrop.runs import _result as result
-        from kdrop.runs._checkpointer import Journal
-        from kdrop.training._fit import Loop
+    def __init__(self, recipe: Recipe, engine: Engine, messages: Messages, began: float) -> None:
         from kdrop.building._stages import build_stages
 
-        recipe, data, engine = self.recipe, self.data, self.engine
+        self.recipe, self.engine, self.messages, self.began = recipe, engine, messages, began
+        self.data = load_data(recipe, recipe.training.resident_megabytes)
+        engine.xla = recipe.training.xla
         with engine.scope():
-            model, stages = build_stages(recipe, data)
-        xla = engine.wants_xla(model) if recipe.training.xla is None else recipe.training.xla
-        folder = self._folder(out)
+            self.model, self.stages = build_stages(recipe, self.data)
+
+    def run(self, folder: RunFolder, resume: bool, extra_listeners: Sequence[Listener]) -> None:
+        recipe, engine = self.recipe, self.engine
         with folder.locked() if engine.is_chief else nullcontext():
-            journal = Journal(folder, stages, recipe.training, writer=engine.is_chief)
-            self._restore(journal, stages)
             if engine.is_chief:
-                self._write_setup(folder, xla)
-            self._announce(folder, trainable_parameters(model), journal.position)
-            for warning in advice.before_training(stages[-1], engine):
-                self.reporter.warn(warning)
-            loop = Loop(recipe, data, stages, engine, journal, self.reporter, xla)
-            loop.run()
-            summary, preprocessing = result.conclude(loop)
-            if not engine.is_chief:
-                return None
-            folder.write(folder.model, model.save)
-            folder.write_text(folder.preprocessing, preprocessing.to_json())
-            seconds = round(time.monotonic() - began, 3)
-            folder.write_json(folder.result, summary | {"last_command_seconds": seconds})
-        return Run(folder.path)
+                folder.check_writable(resume)  # Again, now that no one else can start a run.
+            state = self._starting_state(folder, resume)
+            _resuming.check_workers_agree(engine, recipe, self.data.fingerprint, state)
+            if engine.is_chief:
+                self._write_setup(folder)
+            self._announce(folder, state, resume)
+            listeners = [*self._listeners(folder), *extra_listeners]
+            splits = self.data.splits
+            fit(self.stages, splits, engine, seed=recipe.seed, state=state, listeners=listeners)
 
-    def _folder(self, out: RunFolder | str) -> RunFolder:
-        if isinstance(out, RunFolder):
-            return out
-        if not self.engine.is_chief:
-            return RunFolder(Path("runs", out, "unused"))
-        try:
-            return RunFolder.new(out)
-        except OSError as error:
-            raise UsageError(f"cannot make a run folder here ({error}); use --out") from error
-
-    def _restore(self, journal: "Journal", stages: Sequence["Stage"]) -> None:
-        recipe, folder, fingerprint = self.recipe, journal.folder, self.data.fingerprint
-        if self.engine.is_chief:
-            folder.check_writable(self.resume)  # Again, now that no one else can start a run.
-        if self.resume and folder.checkpoint.exists():
-            resuming.check_same_recipe(folder, recipe)
-            resuming.check_same_data(folder, fingerprint)
-            journal.restore()
-        elif recipe.pretraining and recipe.pretraining.reuse:
+    def _starting_state(self, folder: RunFolder, resume: bool) -> TrainState:
+        recipe, fingerprint = self.recipe, self.data.fingerprint
+        if resume and folder.checkpoint.exists():
+            return _resuming.resume(folder, recipe, fingerprint, self.stages)
+        if recipe.pretraining and recipe.pretraining.reuse:
             source = RunFolder(recipe.pretraining.reuse)
-            resuming.check_same_pretraining(source, recipe, fingerprint)
-            journal.restore_pretraining(source)
-        at, epochs = journal.position, recipe.training.epochs
-        if at.stage == len(stages) - 1 and (begun := at.epoch + (at.step > 0)) > epochs:
-            raise UsageError(f"training.epochs is {epochs}, but the run has reached epoch {begun}")
-        plan = resuming.shared_by_workers(recipe) + fingerprint
-        views = self.engine.gather([zlib.crc32(plan.encode()) >> 1, at.stage, at.epoch, at.step])
-        if (views[:, 0] != views[0, 0]).any():
-            raise UsageError("the workers were given different recipes or different data")
-        if (views != views[0]).any():
-            raise UsageError("the workers see different checkpoints; each must read the run folder")
+            return _resuming.reuse_pretraining(source, recipe, fingerprint, self.stages)
+        return TrainState()
 
-    def _write_setup(self, folder: RunFolder, xla: bool) -> None:
-        trained = self.recipe.model_dump(mode="json", exclude={"strategy"})
-        manifest = {"data_fingerprint": self.data.fingerprint, "xla": xla, "recipe": trained}
-        folder.write_json(folder.manifest, manifest)
-        folder.write_text(folder.recipe, tree.dump(self.recipe.plain()))
-        folder.write_text(folder.preprocessing, self.data.preprocessing.to_json())
+    def _listeners(self, folder: RunFolder) -> list[Listener]:
+        from kdrop.runs._advice import Advice
+
+        training, task = self.recipe.training, self.data.preprocessing.task
+        listeners: list[Listener] = [Advice(self.messages), Progress(self.messages)]
+        if self.engine.is_chief:
+            listeners.append(HistoryWriter(folder))
+        if self.engine.is_chief and training.tensorboard:
+            listeners.append(TensorBoardWriter(folder.tensorboard))
+        # At the end, the last weights are checkpointed before the best ones take their place.
+        checkpointer = Checkpointer(folder, training.checkpoint_seconds)
+        listeners += [checkpointer, StopOnSignal(checkpointer)]
+        if stopping := training.early_stopping:
+            metric = task.loss_metric if stopping.monitor == "loss" else task.primary_metric
+            listeners.append(EarlyStopping(metric, stopping.patience))
+        return [*listeners, ResultWriter(folder, self.recipe, self.data, self.model, self.began)]
+
+    def _write_setup(self, folder: RunFolder) -> None:
+        manifest = Manifest(
+            data_fingerprint=self.data.fingerprint,
+            xla=self.engine.uses_xla(self.model),
+            recipe=self.recipe.model_dump(mode="json", exclude={"strategy"}),
+        )
+        folder.write_record(folder.manifest, manifest)
+        folder.write_text(folder.recipe, _tree.dump(self.recipe.plain()))
         folder.result.unlink(missing_ok=True)  # A folder has a result only while it is finished.
 
-    def _announce(self, folder: RunFolder, parameters: int, at: Position) -> None:
-        say = self.reporter.say
+    def _announce(self, folder: RunFolder, state: TrainState, resume: bool) -> None:
+        say, parameters = self.messages.say, trainable_parameters(self.model)
         say(f"Training {parameters:,} parameters on {self.engine.describe()} into {folder.path}")
         say("Examples: " + ", ".join(f"{len(s):,} {name}" for name, s in self.data.splits.items()))
         for name, note in self.data.notes.items():
             say(f"{name.replace('_', ' ').capitalize()}: {note}")
-        if at.history or at.step:
-            say(f"Going on after {len(at.history):,} epochs and {at.step:,} steps")
-        elif self.resume:
+        if state.has_begun:
+            say(f"Going on after {len(state.history):,} epochs and {state.step:,} steps")
+        elif resume:
             say("There is nothing to resume yet, so this starts from the beginning")

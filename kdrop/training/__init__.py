@@ -1,5 +1,23 @@
-"""The loop, its engines, checkpoints and the run folder."""
+"""The one training loop. It knows nothing of recipes, folders or terminals: those listen to it.
+
+Importing this loads no framework. The engines do: `tensorflow_engine` and `jax_engine`.
+"""
 
 from kdrop.plugins import Strategy
+from kdrop.training._early_stopping import EarlyStopping
+from kdrop.training._engine import Engine
+from kdrop.training._fit import Listener, Trainer, fit
+from kdrop.training._stage import Stage
+from kdrop.training._state import EpochRecord, TrainState
 
-__all__ = ["Strategy"]
+__all__ = [
+    "EarlyStopping",
+    "Engine",
+    "EpochRecord",
+    "Listener",
+    "Stage",
+    "Strategy",
+    "TrainState",
+    "Trainer",
+    "fit",
+]

@@ -5,34 +5,29 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-import keras
 import numpy as np
 
-from kdrop._base.types import Tensor
-from kdrop._keras.graph import all_layers
-from kdrop.data._batches import Chunk, Placement
+from kdrop._base.text import counted
 from kdrop.errors import RunError, WorkerLost, summarize
+from kdrop.inference._devices import Devices
 from kdrop.training._stage import Stage
 
-Tensors = Mapping[str, Tensor]
 # (resident data, chunk, first, last) -> the summed loss of each step in first..last-1
 TrainFunction = Callable[[Any, Any, int, int], np.ndarray]
-# (resident data, a chunk of one step) -> the outputs for the whole global batch
-PredictFunction = Callable[[Any, Any], np.ndarray]
 
 
-class Engine(ABC):
-    """Runs compiled steps on some devices.
+class Engine(Devices, ABC):
+    """Runs compiled steps on some devices. A strategy returns one; its methods may change.
 
     Attributes:
-        devices: The kind of each device, such as `["gpu", "gpu"]`, over all workers.
+        xla: Whether to compile with XLA, where there is a choice. `None` goes by the model.
     """
 
-    placement: Placement
-    devices: Sequence[str]
+    xla: bool | None = None
 
     @property
     def is_chief(self) -> bool:
+        """Whether this is the one worker that writes and prints."""
         return self.placement.worker == 0
 
     def scope(self) -> AbstractContextManager[Any]:
@@ -44,16 +39,7 @@ class Engine(ABC):
         """Put a copy of `arrays` on every device."""
 
     @abstractmethod
-    def shard(self, chunk: Chunk) -> Any:
-        """Divide this worker's part of each batch among its devices."""
-
-    @abstractmethod
-    def compile_training(self, stage: Stage, xla: bool) -> TrainFunction: ...
-
-    @abstractmethod
-    def compile_prediction(
-        self, model: keras.Model, predict: Callable[[Tensors, Tensors], Tensor], xla: bool
-    ) -> PredictFunction: ...
+    def compile_training(self, stage: Stage) -> TrainFunction: ...
 
     @abstractmethod
     def gather(self, values: Sequence[int]) -> np.ndarray:
@@ -63,17 +49,12 @@ class Engine(ABC):
     def is_failure(self, error: Exception) -> bool:
         """Whether this is how the backend reports that a device or a worker has failed."""
 
-    def wants_xla(self, model: keras.Model) -> bool:
-        layers = all_layers(model)
-        # On a CPU, XLA speeds the training of dense nets up, and slows convolutions down.
-        if self.devices[0] == "cpu" and any("Conv" in type(layer).__name__ for layer in layers):
-            return False
-        return all(layer.supports_jit for layer in layers)
+    @abstractmethod
+    def uses_xla(self, model: Any) -> bool: ...
 
     def describe(self) -> str:
-        count, workers = len(self.devices), self.placement.workers
-        where = f" in {workers} workers" if workers > 1 else ""
-        return f"{count} {self.devices[0].upper()}{'s' * (count > 1)}{where}"
+        devices, workers = counted(len(self.kinds), self.kinds[0].upper()), self.placement.workers
+        return f"{devices} in {workers} workers" if workers > 1 else devices
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
@@ -85,7 +66,7 @@ class Engine(ABC):
             report = f"{type(error).__name__} {error}".replace("_", "").lower()
             if isinstance(error, MemoryError) or "resourceexhausted" in report:
                 raise RunError(
-                    f"the {self.devices[0].upper()} ran out of memory. Lower training.batch_size, "
+                    f"the {self.kinds[0].upper()} ran out of memory. Lower training.batch_size, "
                     "or set training.resident_megabytes=0 to stream the data."
                 ) from error
             if self.placement.workers > 1:

@@ -2,187 +2,267 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from kdrop.data import Split
 from kdrop.data._batches import Batches
-from kdrop.data._preparation import Prepared
-from kdrop.errors import Diverged, Interrupted
-from kdrop.inference._predictor import Evaluator
-from kdrop.recipe import Recipe
-from kdrop.runs import _advice as advice
-from kdrop.runs._checkpoint import Row, snapshot
-from kdrop.runs._checkpointer import Journal
-from kdrop.runs._progress import Reporter
-from kdrop.runs._signals import StopRequest
-from kdrop.tasks import _scores as scores
+from kdrop.errors import Diverged
+from kdrop.inference import Predictor
+from kdrop.tasks import Scores
 from kdrop.training._engine import Engine, TrainFunction
-from kdrop.training._stage import Stage
+from kdrop.training._stage import Stage, optimizer_setting
+from kdrop.training._state import EpochRecord, TrainState
 
 # Long enough to hide the cost of a call, short enough to answer Ctrl-C promptly.
-_SECONDS_A_CALL = 1.0
-_EPOCHS_OF_GRACE = 3
+_SECONDS_PER_CALL = 1.0
+_MAX_STEPS_PER_CALL = 10**6
 
 
-class Loop:
-    """Runs the stages from the journal's position on. The last stage is the one evaluated."""
+class Listener:
+    """Follows training. Override the events that you need; each is given the `Trainer`.
+
+    With several workers, each must have the same listeners.
+
+    Attributes:
+        monitored_splits: Held-out splits that must be scored after every epoch of the last stage.
+
+    >>> import kdrop
+    >>> class Losses(Listener):
+    ...     def on_epoch_end(self, trainer, record):
+    ...         print(record.epoch, record.loss < 3)
+    >>> run = kdrop.train("quickstart", {"training.epochs": 1}, listeners=[Losses()], quiet=True)
+    1 True
+    """
+
+    monitored_splits: Sequence[str] = ()
+
+    def on_train_begin(self, trainer: "Trainer") -> None:
+        """Training starts, or goes on from `trainer.state`."""
+
+    def on_stage_begin(self, trainer: "Trainer") -> None:
+        """A stage with epochs left to run starts, or goes on."""
+
+    def on_steps_end(self, trainer: "Trainer") -> None:
+        """About a second's steps are done, or the epoch's last ones. The state can be saved."""
+
+    def on_epoch_end(self, trainer: "Trainer", record: EpochRecord) -> None:
+        """An epoch is done, and `record` has been added to the history."""
+
+    def should_stop(self, trainer: "Trainer") -> bool:
+        """Asked before each epoch: return true to end the stage instead."""
+        return False
+
+    def on_stage_end(self, trainer: "Trainer") -> None:
+        """The stage that began is done."""
+
+    def on_train_end(self, trainer: "Trainer") -> None:
+        """All the stages are done."""
+
+    def close(self) -> None:
+        """Training is over, however it ended."""
+
+
+def fit(
+    stages: Sequence[Stage],
+    data: Mapping[str, Split],
+    engine: Engine,
+    *,
+    seed: int,
+    state: TrainState | None = None,
+    listeners: Sequence[Listener] = (),
+) -> TrainState:
+    """Train the stages in order, in memory.
+
+    Args:
+        stages: Any pretraining, then the model that is scored.
+        data: Encoded examples: `train`, and any held-out splits.
+        engine: The devices to train on.
+        seed: Fixes the order of the examples, and their crops.
+        state: Where to go on from. The stages' variables must have the values that they had then.
+        listeners: Told of each event, in this order.
+
+    Returns:
+        The state at the end, with the history.
+    """
+    trainer = Trainer(stages, data, engine, state or TrainState())
+    _Loop(trainer, seed, listeners).run()
+    return trainer.state
+
+
+class Trainer:
+    """What a `Listener` sees of training.
+
+    Attributes:
+        stages: All of them, in order.
+        data: The encoded examples, by split.
+        engine: The devices. `engine.is_chief` says whether this worker should write and print.
+        state: How far training has got.
+        steps_per_epoch: In the current stage.
+    """
 
     def __init__(
-        self,
-        recipe: Recipe,
-        data: Prepared,
-        stages: Sequence[Stage],
-        engine: Engine,
-        journal: Journal,
-        reporter: Reporter,
-        xla: bool,
+        self, stages: Sequence[Stage], data: Mapping[str, Split], engine: Engine, state: TrainState
     ) -> None:
-        self.recipe, self.data, self.stages = recipe, data, stages
-        self.engine, self.journal, self.reporter, self.xla = engine, journal, reporter, xla
-        self.position = journal.position
-        self._stop = StopRequest()
-        self._steps_a_call = 1
-        self._clock = time.monotonic()
-        self._warned = False
-
-    def run(self) -> None:
-        position = self.position
-        with self._stop, self.journal.opened():
-            if not (position.history or position.step):
-                self._begin(self.stages[0])
-            while True:
-                self._run_stage(self.stages[position.stage])
-                if position.stage == len(self.stages) - 1:
-                    break
-                position.stage, position.epoch = position.stage + 1, 0
-                self._begin(self.stages[position.stage])
-            self.journal.save()
-
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        stage = self.stages[-1]
-        held_out = self._splits(stage, [name for name in self.data.splits if name != "train"])
-        return Evaluator(self.engine, stage.model, stage.preprocessing, held_out, self.xla)
+        self.stages, self.data, self.engine, self.state = stages, data, engine, state
+        self.steps_per_epoch = 0
+        self._features: dict[str, Split] = {}
 
     @property
-    def stopped_early(self) -> bool:
-        stopping, position = self.recipe.training.early_stopping, self.position
-        if stopping is None or position.best_epoch is None:
-            return False
-        return position.epoch - position.best_epoch >= stopping.patience
+    def stage(self) -> Stage:
+        """The current stage."""
+        return self.stages[self.state.stage]
 
-    def _begin(self, stage: Stage) -> None:
-        if stage.begin:
-            stage.begin()
+    def outputs(self, split: str) -> np.ndarray:
+        """Run the last stage's mean network. All workers must do so together.
 
-    def _splits(self, stage: Stage, names: list[str]) -> dict[str, Split]:
-        splits = {name: self.data.splits[name] for name in names}
+        Args:
+            split: The name of one of `data`.
+
+        Returns:
+            The model's outputs for each example.
+        """
+        return self._predictor.outputs(self.examples(self.stages[-1], split).inputs)
+
+    def score(self, split: str) -> Scores:
+        """Score the last stage's mean network. All workers must do so together.
+
+        Args:
+            split: The name of one of `data`.
+
+        Returns:
+            The task's scores.
+        """
+        return self._predictor.task.score(self.outputs(split), self.data[split].targets)
+
+    def examples(self, stage: Stage, name: str) -> Split:
+        """Give a split as a stage takes it: through its frozen part, if it has one.
+
+        Args:
+            stage: One of `stages`.
+            name: The name of one of `data`.
+
+        Returns:
+            The examples.
+        """
+        split = self.data[name]
         if stage.frozen is None:
-            return splits
-        frozen = Evaluator(self.engine, stage.frozen, self.data.preprocessing, splits, self.xla)
-        return {name: Split(frozen.outputs(name), split.targets) for name, split in splits.items()}
+            return split
+        key = f"{stage.name}/{name}"
+        if key not in self._features:
+            frozen = Predictor(stage.frozen.model, stage.frozen.preprocessing, self.engine)
+            self._features[key] = Split(frozen.outputs(split.inputs), split.targets)
+        return self._features[key]
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.stages[-1].model, self.stages[-1].preprocessing, self.engine)
+
+
+class _Loop:
+    def __init__(self, trainer: Trainer, seed: int, listeners: Sequence[Listener]) -> None:
+        self.trainer, self.seed, self.listeners = trainer, seed, listeners
+        self.state, self.engine = trainer.state, trainer.engine
+        self._steps_per_call = 1
+        self._clock = time.monotonic()
+
+    def run(self) -> None:
+        state, stages = self.state, self.trainer.stages
+        with ExitStack() as closing:
+            for listener in self.listeners:
+                closing.callback(listener.close)
+            if not state.has_begun and stages[0].begin:
+                stages[0].begin()
+            self._tell("on_train_begin")
+            self._run_stage(stages[state.stage])
+            for stage in stages[state.stage + 1 :]:
+                state.stage, state.epoch = state.stage + 1, 0
+                if stage.begin:
+                    stage.begin()
+                self._run_stage(stage)
+            self._tell("on_train_end")
+
+    def _tell(self, event: str, *details: Any) -> None:
+        for listener in self.listeners:
+            getattr(listener, event)(self.trainer, *details)
+
+    def _is_done(self, stage: Stage) -> bool:
+        if self.state.epoch >= stage.epochs:
+            return True
+        asked = any(listener.should_stop(self.trainer) for listener in self.listeners)
+        return bool(self.engine.gather([asked]).any())
 
     def _run_stage(self, stage: Stage) -> None:
-        position = self.position
-        if position.epoch >= stage.epochs or self.stopped_early:
+        if self._is_done(stage):
             return
-        batches = Batches(
-            self._splits(stage, ["train"])["train"], stage.batch_size, self.engine.placement
-        )
-        resident = self.engine.replicate(batches.resident())
-        train, form = self.engine.compile_training(stage, self.xla), None
-        self._steps_a_call = 1
-        with self.reporter.stage(stage.name, stage.epochs, position.epoch):
-            while position.epoch < stage.epochs and not self.stopped_early:
-                settings = stage.begin_epoch(position.epoch)
-                if stage.restructure and form != (form := stage.restructure(position.epoch)):
-                    train = self.engine.compile_training(stage, self.xla)
-                self._run_epoch(stage, batches, resident, train)
-                self._end_epoch(stage, settings)
+        examples = self.trainer.examples(stage, "train")
+        batches = Batches(examples, stage.batch_size, self.engine.placement)
+        resident, compiled = self.engine.replicate(batches.resident()), {}
+        self.trainer.steps_per_epoch, self._steps_per_call = batches.steps, 1
+        self._tell("on_stage_begin")
+        while not self._is_done(stage):
+            settings = stage.begin_epoch(self.state.epoch)
+            form = stage.restructure and stage.restructure(self.state.epoch)
+            if form not in compiled:
+                compiled = {form: self.engine.compile_training(stage)}
+            self._run_epoch(stage, batches, resident, compiled[form])
+            self._end_epoch(stage, settings)
+        self._tell("on_stage_end")
 
     def _run_epoch(
         self, stage: Stage, batches: Batches, resident: object, train: TrainFunction
     ) -> None:
-        position = self.position
-        seed, augmentation = self.recipe.seed, self.recipe.augmentation
-        for start, on_host in batches.shuffled(seed, position.epoch, position.step, augmentation):
+        state, augmentation = self.state, stage.preprocessing.augmentation
+        for start, on_host in batches.shuffled(self.seed, state.epoch, state.step, augmentation):
             chunk = self.engine.shard(on_host)
             end = min(start + batches.chunk_steps, batches.steps)
-            while position.step < end:
-                self._between_calls()
-                last, began = min(end, position.step + self._steps_a_call), time.monotonic()
-                losses = train(resident, chunk, position.step - start, last - start)
-                pace = (time.monotonic() - began) / len(losses)
-                self._steps_a_call = min(math.ceil(_SECONDS_A_CALL / (pace + 1e-9)), 10**6)
+            while state.step < end:
+                last, began = min(end, state.step + self._steps_per_call), time.monotonic()
+                losses = train(resident, chunk, state.step - start, last - start)
+                self._set_pace((time.monotonic() - began) / len(losses))
                 self._check_finite(stage, losses)
                 for loss in losses.tolist():  # One by one, so that the sum ignores how calls fell.
-                    position.loss_sum += loss
-                position.step = last
-                self.reporter.advance(position.epoch + last / batches.steps)
+                    state.loss_sum += loss
+                state.step = last
+                self._count_time()
+                self._tell("on_steps_end")
 
-    def _between_calls(self) -> None:
-        """Agree with the other workers on what comes next, and save if it is time to."""
-        votes = self.engine.gather([self._stop.signal_number, self._steps_a_call])
-        signal_number, self._steps_a_call = int(votes[:, 0].max()), int(votes[:, 1].min())
-        if signal_number or self.journal.is_due():
-            self._count_time()
-            self.journal.save()
-        if signal_number:
-            path = self.journal.folder.path
-            message = f"stopped and saved. To go on: kdrop train {path} --resume"
-            raise Interrupted(message, signal_number)
+    def _set_pace(self, seconds_per_step: float) -> None:
+        """The workers must make the same calls, so the slowest decides."""
+        steps = min(math.ceil(_SECONDS_PER_CALL / (seconds_per_step + 1e-9)), _MAX_STEPS_PER_CALL)
+        self._steps_per_call = int(self.engine.gather([steps]).min())
 
     def _check_finite(self, stage: Stage, losses: np.ndarray) -> None:
         if not np.isfinite(losses).all():
             raise Diverged(
-                f"the loss is not finite in epoch {self.position.epoch + 1} of {stage.name}; "
+                f"the loss is not finite in epoch {self.state.epoch + 1} of {stage.name}; "
                 "the last good checkpoint is kept. The usual cause is too high a learning rate "
-                f"(it was {stage.current_rate:.3g})."
+                f"(it was {optimizer_setting(stage.optimizer, 'learning_rate'):.3g})."
             )
 
-    def _end_epoch(self, stage: Stage, settings: Row) -> None:
-        position, epoch = self.position, self.position.epoch + 1
-        loss = position.loss_sum / len(self.data.splits["train"])
-        row = {"stage": stage.name, "epoch": epoch, "loss": loss, **settings}
-        if stage is self.stages[-1]:
-            row |= self._evaluate(stage, epoch)
+    def _end_epoch(self, stage: Stage, settings: dict[str, float]) -> None:
+        state, epoch = self.state, self.state.epoch + 1
+        scores = {name: self.trainer.score(name) for name in self._splits_to_score(stage, epoch)}
         self._count_time()
-        row["seconds"] = round(position.epoch_seconds, 3)
-        position.epoch, position.step = epoch, 0
-        position.loss_sum = position.epoch_seconds = 0.0
-        self.journal.add_row(row)
-        self.reporter.epoch(row)
+        loss = state.loss_sum / len(self.trainer.data["train"])
+        seconds = round(state.epoch_seconds, 3)
+        state.history.append(EpochRecord(stage.name, epoch, loss, seconds, settings, scores))
+        state.epoch, state.step = epoch, 0
+        state.loss_sum = state.epoch_seconds = 0.0
+        self._tell("on_epoch_end", state.history[-1])
 
-    def _evaluate(self, stage: Stage, epoch: int) -> Row:
-        training, headline = self.recipe.training, scores.headline(self.data.preprocessing)
-        due = epoch % training.evaluate_every == 0 or epoch == stage.epochs
-        measured = {
-            name: self.evaluator.scores(name)
-            for name in self.evaluator.splits
-            if due or (name == "validation" and training.early_stopping)
-        }
-        if stopping := training.early_stopping:
-            found = measured["validation"]
-            monitored = (
-                "log_loss" if stopping.monitor == "loss" and "log_loss" in found else headline
-            )
-            self._keep_if_best(stage, epoch, found[monitored])
-        patient = epoch < min(_EPOCHS_OF_GRACE, stage.epochs)
-        if measured and not (
-            patient or self._warned or any(map(scores.has_learned, measured.values()))
-        ):
-            self._warned = True
-            self.reporter.warn(advice.not_learning(stage, epoch))
-        return {f"{name}_{headline}": found[headline] for name, found in measured.items()}
-
-    def _keep_if_best(self, stage: Stage, epoch: int, score: float) -> None:
-        if self.position.best_score is None or score < self.position.best_score:
-            self.position.best_epoch, self.position.best_score = epoch, score
-            self.journal.best = snapshot(stage.model.variables)
+    def _splits_to_score(self, stage: Stage, epoch: int) -> list[str]:
+        if stage is not self.trainer.stages[-1]:
+            return []
+        every = stage.evaluate_every
+        if every and (epoch % every == 0 or epoch == stage.epochs):
+            return [name for name in self.trainer.data if name != "train"]
+        return sorted({name for listener in self.listeners for name in listener.monitored_splits})
 
     def _count_time(self) -> None:
         before, self._clock = self._clock, time.monotonic()
-        self.position.epoch_seconds += self._clock - before
+        self.state.epoch_seconds += self._clock - before

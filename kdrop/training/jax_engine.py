@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, final
 
 import jax
@@ -13,13 +13,18 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from kdrop._base.types import Tensor
 from kdrop.data._batches import Chunk, Placement
-from kdrop.training._engine import Engine, PredictFunction, Tensors, TrainFunction
+from kdrop.inference import Preprocessing
+from kdrop.inference._devices import PredictFunction
+from kdrop.inference._forward import mean_network
+from kdrop.training._engine import Engine, TrainFunction
+from kdrop.training._objective import Tensors, objective
 from kdrop.training._stage import Stage
 
 
 @final
 class JaxEngine(Engine):
-    """
+    """Trains on JAX's devices, dividing each batch among them.
+
     Args:
         devices: The devices of all processes, which must each have equally many.
     """
@@ -29,7 +34,7 @@ class JaxEngine(Engine):
         self._everywhere = NamedSharding(mesh, PartitionSpec())
         self._by_example = NamedSharding(mesh, PartitionSpec(None, "batch"))
         self.placement = Placement(len(devices), jax.process_count(), jax.process_index())
-        self.devices = [device.platform for device in devices]
+        self.kinds = [device.platform for device in devices]
         self.gather([0])  # Connects the workers now, while their start-up chatter is held back.
 
     def is_failure(self, error: Exception) -> bool:
@@ -37,7 +42,7 @@ class JaxEngine(Engine):
         is_status = type(error) is ValueError and re.match(r"[A-Z_]+: ", str(error))
         return isinstance(error, jax.errors.JaxRuntimeError) or bool(is_status)
 
-    def wants_xla(self, model: keras.Model) -> bool:
+    def uses_xla(self, model: keras.Model) -> bool:
         return True
 
     def replicate(self, arrays: Mapping[str, np.ndarray]) -> Any:
@@ -46,21 +51,21 @@ class JaxEngine(Engine):
     def shard(self, chunk: Chunk) -> Any:
         return jax.make_array_from_process_local_data(self._by_example, chunk)
 
-    def compile_training(self, stage: Stage, xla: bool) -> TrainFunction:
+    def compile_training(self, stage: Stage) -> TrainFunction:
         model, optimizer = stage.model, stage.optimizer
-        groups = (model.trainable_variables, stage.others, optimizer.variables)
-        gradients = jax.grad(stage.objective, has_aux=True)
+        groups = (model.trainable_variables, stage.untrained_variables, optimizer.variables)
+        gradients = jax.grad(functools.partial(objective, stage), has_aux=True)
 
         @functools.partial(jax.jit, donate_argnums=0, out_shardings=self._everywhere)
         def steps(
             state: Any, resident: Tensors, chunk: Tensors, first: Tensor, last: Tensor
         ) -> Any:
             def step(index: Tensor, carried: Any) -> Any:
-                (trainable, others, slots), losses = carried
+                (trainable, untrained, slots), losses = carried
                 batch = {key: array[index] for key, array in chunk.items()}
-                grads, (loss, others) = gradients(trainable, resident, batch, others)
+                grads, (loss, untrained) = gradients(trainable, untrained, resident, batch)
                 trainable, slots = optimizer.stateless_apply(slots, grads, trainable)
-                return [trainable, others, slots], losses.at[index].set(loss)
+                return [trainable, untrained, slots], losses.at[index].set(loss)
 
             return jax.lax.fori_loop(
                 first, last, step, (state, jax.numpy.zeros(len(chunk["rows"])))
@@ -75,17 +80,13 @@ class JaxEngine(Engine):
 
         return train
 
-    def compile_prediction(
-        self, model: keras.Model, predict: Callable[[Tensors, Tensors], Tensor], xla: bool
-    ) -> PredictFunction:
+    def compile_prediction(self, model: Any, preprocessing: Preprocessing) -> PredictFunction:
         @functools.partial(jax.jit, out_shardings=self._everywhere)
-        def outputs(values: list[Tensor], resident: Tensors, chunk: Tensors) -> Tensor:
+        def outputs(values: list[Tensor], chunk: Tensors) -> Tensor:
             with keras.StatelessScope(list(zip(model.variables, values, strict=True))):
-                return predict(resident, {key: array[0] for key, array in chunk.items()})
+                return mean_network(model, preprocessing, chunk)
 
-        return lambda resident, chunk: np.asarray(
-            outputs(self._read(model.variables), resident, chunk)
-        )
+        return lambda chunk: np.asarray(outputs(self._read(model.variables), chunk))
 
     def gather(self, values: Sequence[int]) -> np.ndarray:
         row = np.array([values], "int32")

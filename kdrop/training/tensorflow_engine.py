@@ -9,9 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 from kdrop._base.types import Tensor
+from kdrop._keras.graph import all_layers
 from kdrop.backend import ignore_retracing_of
 from kdrop.data._batches import Chunk, Placement
-from kdrop.training._engine import Engine, PredictFunction, Tensors, TrainFunction
+from kdrop.inference import Preprocessing
+from kdrop.inference._devices import PredictFunction
+from kdrop.inference._forward import mean_network
+from kdrop.training._engine import Engine, TrainFunction
+from kdrop.training._objective import Tensors, objective
 from kdrop.training._stage import Stage
 
 ignore_retracing_of("TensorFlowEngine")
@@ -19,7 +24,8 @@ ignore_retracing_of("TensorFlowEngine")
 
 @final
 class TensorFlowEngine(Engine):
-    """
+    """Trains on TensorFlow, on its default device or under any `tf.distribute` strategy.
+
     Args:
         strategy: `None` for TensorFlow's default device, where a whole call compiles as one.
         worker: This process's place among the workers, the chief being 0.
@@ -39,7 +45,7 @@ class TensorFlowEngine(Engine):
         replicas = self._strategy.num_replicas_in_sync
         self.placement = Placement(replicas, replicas // len(self._local_devices), worker)
         kind = tf.DeviceSpec.from_string(self._local_devices[0]).device_type
-        self.devices = [kind.lower()] * replicas
+        self.kinds = [kind.lower()] * replicas
         self._all_gather = tf.function(lambda values: self._strategy.gather(values, axis=0))
 
     def scope(self) -> AbstractContextManager[Any]:
@@ -48,8 +54,14 @@ class TensorFlowEngine(Engine):
     def is_failure(self, error: Exception) -> bool:
         return isinstance(error, tf.errors.OpError)
 
-    def wants_xla(self, model: keras.Model) -> bool:
-        return self.devices[0] == "tpu" or super().wants_xla(model)
+    def uses_xla(self, model: keras.Model) -> bool:
+        if self.xla is not None:
+            return self.xla
+        layers = all_layers(model)
+        # On a CPU, XLA speeds the training of dense nets up, and slows convolutions down.
+        if self.kinds[0] == "cpu" and any("Conv" in type(layer).__name__ for layer in layers):
+            return False
+        return self.kinds[0] == "tpu" or all(layer.supports_jit for layer in layers)
 
     def replicate(self, arrays: Mapping[str, np.ndarray]) -> Any:
         return {key: self._place([a] * len(self._local_devices)) for key, a in arrays.items()}
@@ -58,13 +70,13 @@ class TensorFlowEngine(Engine):
         count = len(self._local_devices)
         return {key: self._place(np.split(array, count, axis=1)) for key, array in chunk.items()}
 
-    def compile_training(self, stage: Stage, xla: bool) -> TrainFunction:
-        model, strategy = stage.model, self._strategy
+    def compile_training(self, stage: Stage) -> TrainFunction:
+        model, strategy, xla = stage.model, self._strategy, self.uses_xla(stage.model)
 
         def gradients(trainable: list[Tensor], *arguments: Any) -> Any:
             with tf.GradientTape() as tape:
                 tape.watch(trainable)
-                loss, extras = stage.objective(trainable, *arguments)
+                loss, extras = objective(stage, trainable, *arguments)
             return tape.gradient(loss, trainable), extras
 
         # Replicas can talk only outside a function of their own, so gradients are summed there.
@@ -79,13 +91,13 @@ class TensorFlowEngine(Engine):
 
         def step(resident: Tensors, chunk: Tensors, index: Tensor) -> Tensor:
             batch = {key: tf.gather(array, index) for key, array in chunk.items()}
-            trainable, others = model.trainable_variables, stage.others
-            grads, (loss, updated) = gradients(_read(trainable), resident, batch, _read(others))
+            trainable, untrained = model.trainable_variables, stage.untrained_variables
+            grads, (loss, updated) = gradients(_read(trainable), _read(untrained), resident, batch)
             if self._distributed:
                 stage.optimizer.apply(grads, trainable)
             else:
                 fused_update(grads)
-            for variable, value in zip(others, updated, strict=True):
+            for variable, value in zip(untrained, updated, strict=True):
                 variable.assign(value)
             return loss
 
@@ -104,19 +116,17 @@ class TensorFlowEngine(Engine):
 
         return train
 
-    def compile_prediction(
-        self, model: keras.Model, predict: Callable[[Tensors, Tensors], Tensor], xla: bool
-    ) -> PredictFunction:
+    def compile_prediction(self, model: Any, preprocessing: Preprocessing) -> PredictFunction:
         # On a CPU, oneDNN is quicker at large batches, and XLA gets bfloat16 ones wrong.
-        @tf.function(jit_compile=xla and self.devices[0] != "cpu", autograph=False)
-        def local(resident: Tensors, chunk: Tensors) -> Tensor:
-            return predict(resident, {key: array[0] for key, array in chunk.items()})
+        @tf.function(jit_compile=self.kinds[0] != "cpu" and self.uses_xla(model), autograph=False)
+        def local(chunk: Tensors) -> Tensor:
+            return mean_network(model, preprocessing, chunk)
 
         @tf.function(autograph=False)
-        def outputs(resident: Any, chunk: Any) -> Tensor:
-            return self._strategy.gather(self._run(local, resident, chunk), axis=0)
+        def outputs(chunk: Any) -> Tensor:
+            return self._strategy.gather(self._run(local, chunk), axis=0)
 
-        return lambda resident, chunk: outputs(resident, chunk).numpy()
+        return lambda chunk: outputs(chunk).numpy()
 
     def gather(self, values: Sequence[int]) -> np.ndarray:
         row = np.array([values], "int64")

@@ -63,7 +63,10 @@ NETS = {
 def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str, whole: bool = False) -> None:
     """`kdrop.train`. Only if `whole` does it also evaluate and save, which no peer does."""
     import kdrop
-    from kdrop.runs._progress import Reporter
+
+    class Pausing(kdrop.training.Listener):
+        def on_epoch_end(self, trainer: Any, record: Any) -> None:
+            pause()
 
     x, y = net.data()
     data = f"data-{os.getpid()}.npz"
@@ -74,8 +77,8 @@ def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str, whole: bool 
         changes += ["training.evaluate_every=1000000", "training.checkpoint_seconds=1000000"]
     if net.recipe == "mnist-dbn":
         changes += [f"pretraining.rbms.0.epochs={epochs}"]
-    Reporter.epoch = lambda self, row: pause()
-    kdrop.train(net.recipe, [*net.overrides(), *changes, *overrides], quiet=True)
+    changes = [*net.overrides(), *changes, *overrides]
+    kdrop.train(net.recipe, changes, quiet=True, listeners=[Pausing()])
 
 
 def run_keras(

@@ -26,7 +26,7 @@ import numpy as np
 
 from kdrop.data import DataSource, Splitting
 from kdrop.data._batches import Batches, Placement
-from kdrop.data._preparation import Prepared, prepare
+from kdrop.data._preparation import PreparedData, prepare
 from kdrop.recipe import load_recipe
 from kdrop_plugins.datasets.imagenet import ImageNet
 from kdrop_plugins.datasets.reuters import Reuters
@@ -118,7 +118,7 @@ def time_decoding(fitted: Any) -> None:
     print(f"decoding: {300 / (time.perf_counter() - began):.0f} times real time")
 
 
-def time_loading(source: DataSource, resident_megabytes: float = 1024) -> Prepared:
+def time_loading(source: DataSource, resident_megabytes: float = 1024) -> PreparedData:
     for attempt in ("first load", "again, with any cache"):
         began, data = time.perf_counter(), None
         data = prepare(source, Splitting(), resident_megabytes)

@@ -31,6 +31,7 @@ def frame():
     return frame
 
 
+@pytest.mark.slow
 def test_classification(frame):
     assert "# Left out 'id'" in init_and_train("data.csv", "--label", "y")
     assert json.loads(kdrop_command("evaluate", "run", "data.csv", "--json").stdout)["errors"] == 0
@@ -73,6 +74,7 @@ def test_text_without_a_header():
     ] == ["ham", "spam"]
 
 
+@pytest.mark.slow
 def test_pictures():
     init_and_train(write_pictures(Path("photos")), "data.size=16")
     rows = csv_rows(kdrop_command("predict", "run", "photos").stdout)

@@ -26,9 +26,9 @@ def test_each_example_counts_once_however_batches_are_divided(count, size, worke
         epoch(Batches(split, size, Placement(workers * each, workers, w), chunk))
         for w in range(workers)
     ]
-    rows, share = (np.hstack([part[key] for part in parts]) for key in ("rows", "share"))
+    rows, share = (np.hstack([part[key] for part in parts]) for key in ("rows", "sample_weight"))
     alone = epoch(Batches(split, size, Placement()))
-    np.testing.assert_array_equal(rows[share > 0], alone["rows"][alone["share"] > 0])
+    np.testing.assert_array_equal(rows[share > 0], alone["rows"][alone["sample_weight"] > 0])
     assert sorted(rows[share > 0]) == list(range(count))
     np.testing.assert_allclose(share.sum(axis=1), 1, rtol=1e-6)
 

@@ -11,6 +11,7 @@ from kdrop.data._preparation import prepare
 from kdrop.data._preprocessing import Preprocessing
 from kdrop.data.cache import cached
 from kdrop.errors import DataError
+from kdrop.inference._forward import model_inputs
 from tests.helpers import numpy
 
 X = np.arange(20.0)[:, None]
@@ -43,16 +44,15 @@ def test_scaling_is_fitted_on_the_training_split_alone():
         "test": 4,
         "validation": 4,
     }
-    scaled = numpy(
-        Preprocessing.from_json(data.preprocessing.to_json()).scaled(data.splits["train"].inputs)
-    )
+    saved = Preprocessing.from_json(data.preprocessing.to_json(), data.preprocessing.source)
+    scaled = numpy(model_inputs(saved, data.splits["train"].inputs))
     assert (scaled.mean(), scaled.std()) == pytest.approx((0, 1), abs=1e-6)
 
 
 def test_labels_keep_their_names_in_natural_order():
     data = prepared(Dataset(Split(X, np.resize([10.0, 9.0, 3.0], 20))))
-    assert data.preprocessing.classes == ["3", "9", "10"]
-    assert data.preprocessing.encode_targets(np.array(["10", "3"])).tolist() == [2, 0]
+    assert data.preprocessing.task.classes == ["3", "9", "10"]
+    assert data.preprocessing.task.encode_targets(np.array(["10", "3"])).tolist() == [2, 0]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_views_are_crops_and_mirrors_of_the_centred_picture():
     views = augmentation.random_views((6, 7, 3), 2000, np.random.default_rng(0))
     assert len(np.unique(views, axis=0)) == 3 * 4 * 2
     centred = pictures - data.splits["train"].inputs.mean(axis=0)
-    found = numpy(data.preprocessing.scaled(pictures, views[:20]))
+    found = numpy(model_inputs(data.preprocessing, pictures, views[:20]))
     for picture, crop, (top, left, mirrored) in zip(centred, found, views, strict=False):
         expected = picture[top : top + 4, left : left + 4][:, :: -1 if mirrored else 1]
         np.testing.assert_allclose(crop, expected, atol=1e-4)

@@ -5,10 +5,12 @@ import pytest
 from scipy import stats
 
 import kdrop
+from kdrop.building._inspection import check_model
 from kdrop.errors import UsageError
 from kdrop.experiments._comparison import paired_interval
 from kdrop.experiments._variants import expand
-from kdrop.training import _fit as loop
+from kdrop.layers._adapters import is_noisy
+from kdrop.runs._progress import Progress
 from tests.helpers import csv_rows, kdrop_command
 from tests.training.scenarios import write_scenarios
 
@@ -55,12 +57,11 @@ def test_the_interval_is_the_paired_t_interval():
     )
 
 
+@pytest.mark.slow
 def test_compare_reuses_pretraining_and_resumes(monkeypatch):
-    recipe, trained, run_epoch = write_scenarios(Path())["dbn"], [], loop.Loop._run_epoch
+    recipe, trained = write_scenarios(Path())["dbn"], []
     monkeypatch.setattr(
-        loop.Loop,
-        "_run_epoch",
-        lambda self, stage, *rest: (trained.append(stage.name), run_epoch(self, stage, *rest)),
+        Progress, "on_epoch_end", lambda self, _, record: trained.append(record.stage)
     )
     arguments = ["compare", recipe, "training.epochs=12", "training.max_norm=null", "--out", "out"]
     kdrop_command(*arguments, "--seeds", 1)
@@ -84,6 +85,7 @@ def test_compare_reuses_pretraining_and_resumes(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_variant_on_another_split_is_marked(small):
     changes = ["training.epochs=1", "split.validation=10,20"]
     heading, first, second = kdrop.compare(small, changes, seeds=1, quiet=True).cells()
@@ -98,4 +100,20 @@ def test_a_run_that_never_learned_is_no_ones_win(small):
     failed, learned = comparison.lines
     assert (failed.not_learned, failed.mean, learned.difference) == ([0], None, None)
     assert "never learned" in comparison.as_text()
-    assert json.loads((comparison.path / "comparison.json").read_text())["format_version"] == 1
+    assert json.loads((comparison.path / "comparison.json").read_text())["format_version"] == 2
+
+
+def test_the_baseline_has_no_noise_of_any_kind():
+    layers = [
+        "Flatten",
+        {"keras.GaussianNoise": {"stddev": 0.3}},
+        {"Reshape": {"target_shape": [28, 28]}},
+    ]
+    layers += [
+        {"GRU": {"units": 2, "dropout": 0.3, "recurrent_dropout": 0.1}},
+        {"AlphaDropout": {"rate": 0.1}},
+    ]
+    layers += [{"Dense": {"units": 10, "activation": "softmax"}}]
+    variants = expand([{"extends": "quickstart", "model": {"layers": layers}}], [])
+    noisy = [sum(map(is_noisy, check_model(variant.recipe).layers)) for variant in variants]
+    assert noisy == [0, 3]

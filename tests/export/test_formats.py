@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import kdrop
 from kdrop.export import _formats as formats
@@ -24,6 +25,7 @@ for name in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 def test_every_format_runs_without_kdrop(digits_run):
     recipes, features = write_scenarios(Path()), blobs()["x_test"]
     pictures = blobs((6, 6, 3))["x_test"]

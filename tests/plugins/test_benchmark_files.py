@@ -100,7 +100,7 @@ def test_reuters_keeps_single_topic_stories_but_not_the_largest_class(block_byte
     Path("english.stop").write_text("the\n")
     source = reuters.Reuters(path=Path.cwd(), classes=2, words=2)
     data = prepare(source, Splitting(), 100)
-    assert (data.preprocessing.classes, data.preprocessing.fitted) == (
+    assert (data.preprocessing.task.classes, data.preprocessing.fitted) == (
         ["C11", "C12"],
         ["oil", "bank"],
     )

@@ -50,7 +50,7 @@ def test_stray_files_are_skipped_and_a_broken_picture_is_named():
     (root / ".ipynb_checkpoints").mkdir()
     (root / "red/0.png").rename(root / "red/no ending")
     data = prepare(Images(path=root, size=8), Splitting(), 0)
-    assert (data.preprocessing.classes, sum(map(len, data.splits.values()))) == (
+    assert (data.preprocessing.task.classes, sum(map(len, data.splits.values()))) == (
         ["blue", "red"],
         24,
     )

@@ -12,7 +12,7 @@ import kdrop
 from kdrop import testing
 from kdrop.errors import UsageError
 from kdrop.recipe import load_recipe
-from kdrop.runs._resuming import shared_by_workers
+from kdrop.recipe._changes import MayChange, fixed_part
 from tests.helpers import (
     assert_identical_runs,
     blobs,
@@ -55,6 +55,7 @@ def on_one_device(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("one_device")
 @pytest.mark.parametrize("strategy", ["mirrored", "multi_worker", "jax", "jax processes"])
 def test_the_same_answer_as_one_device(strategy, on_one_device):
@@ -73,6 +74,7 @@ def test_the_same_answer_as_one_device(strategy, on_one_device):
         assert not list(Path("1").iterdir())
 
 
+@pytest.mark.slow
 def test_a_run_moves_between_strategies_and_jax_needs_no_tensorflow(small, small_run):
     kdrop.train(
         small, ["training.epochs=1", "strategy.name=mirrored", TWO_CPUS], out="run", quiet=True
@@ -91,6 +93,7 @@ assert "tensorflow" not in sys.modules
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "victim"), [("multi_worker", 1), ("multi_worker", 0), ("jax processes", 1)]
 )
@@ -135,14 +138,18 @@ def test_when_a_worker_dies_the_other_stops_and_the_run_resumes(strategy, victim
         ("training.epochs=5", False),
         ("pretraining.rbms.0.epochs=3", False),
         ("split.seed=1", False),
+        ("training.evaluate_every=2", False),
     ],
 )
 def test_workers_may_differ_only_in_where_things_are(change, same):
     recipe = write_scenarios(Path())["dbn"]
-    ours, theirs = (shared_by_workers(load_recipe(recipe, c)) for c in ([], [change]))
+    ours, theirs = (
+        fixed_part(load_recipe(recipe, c), MayChange.BETWEEN_WORKERS) for c in ([], [change])
+    )
     assert (ours == theirs) == same
 
 
+@pytest.mark.slow
 def test_keras_layers_that_cannot_promise_the_same_answer_are_named(small):
     layers = "[BatchNormalization, keras.Dropout: {rate: 0.1}, Dense: {units: 4}, Dense: {units: 3, activation: softmax}]"
     output = kdrop_command(
@@ -174,6 +181,7 @@ def test_missing_hardware_is_an_error(small, strategy, message, monkeypatch):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_jax_does_not_fall_back_to_the_cpu(small):
     process = start_python(
         "-m",
@@ -186,6 +194,7 @@ def test_jax_does_not_fall_back_to_the_cpu(small):
     assert "needs tpu:0, but JAX finds 0" in finish(process, 2)[1]
 
 
+@pytest.mark.slow
 def test_the_contract_check_passes_a_built_in_strategy():
     testing.check_strategy("jax", [TWO_CPUS])
 
@@ -201,6 +210,7 @@ def fake_tpu(monkeypatch):
     return calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("address", "remote"), [("local", []), ("grpc://localhost:1", ["connect"])]
 )
@@ -230,7 +240,7 @@ def test_a_missing_tpu_is_an_error(fake_tpu):
 def test_the_contract_check_notices_a_different_run(small_run):
     shutil.copytree(small_run.path, "other")
     with np.load("other/checkpoint.npz") as saved:
-        arrays = dict(saved)
-    np.savez("other/checkpoint.npz", **arrays | {"value_1": arrays["value_1"] + 0.01})
-    with pytest.raises(AssertionError, match="variable 1"):
+        arrays, name = dict(saved), "last/train/dense/kernel"
+    np.savez("other/checkpoint.npz", **arrays | {name: arrays[name] + 0.01})
+    with pytest.raises(AssertionError, match="train/dense/kernel"):
         testing.check_same_run(small_run.path, Path("other"))

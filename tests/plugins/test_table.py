@@ -40,7 +40,7 @@ def features(content, name="t.csv", **options):
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     data = prepare(Table(**{"path": name, "label": "y"} | options), Splitting(), 100)
     train = data.splits["train"]
-    return train.inputs.tolist(), train.targets.tolist(), data.preprocessing.classes
+    return train.inputs.tolist(), train.targets.tolist(), data.preprocessing.task.classes
 
 
 def european(column, value):

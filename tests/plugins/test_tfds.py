@@ -53,7 +53,7 @@ def test_streaming_records_gives_what_reading_whole_does(monkeypatch):
     whole = prepare(source, Splitting(), 100)
     monkeypatch.setattr(plugin, "_MOST_VALUES_AT_ONCE", 0)
     streamed = prepare(source, Splitting(), 100)
-    assert ([*map(len, whole.splits.values())], whole.preprocessing.classes) == (
+    assert ([*map(len, whole.splits.values())], whole.preprocessing.task.classes) == (
         [12, 20, 5],
         ["even", "odd"],
     )

@@ -114,6 +114,7 @@ def test_mean_field_is_a_fixed_point_near_the_true_posterior():
     np.testing.assert_allclose(numpy(second), posterior.sum(axis=1) @ states(2), atol=0.02)
 
 
+@pytest.mark.slow
 def test_training_raises_a_dbms_true_likelihood():
     dbm = randomized(DBM((3, 2), mean_field_steps=3, gibbs_steps=1, seed=0), 0.3)
     before = log_likelihood(dbm_log_weights(dbm))
@@ -121,6 +122,7 @@ def test_training_raises_a_dbms_true_likelihood():
     assert log_likelihood(dbm_log_weights(dbm)) > before + 0.7
 
 
+@pytest.mark.slow
 def test_label_units_learn_the_classes():
     rbm, labels = RBM(4, classes=2, stddev=0.1, seed=0), DATA[:, 3].astype(int)
     fit(rbm, DATA, labels, rate=0.3)

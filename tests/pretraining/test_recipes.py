@@ -49,6 +49,7 @@ def test_the_unrolled_net_starts_as_one_more_round_of_mean_field(recipes):
     np.testing.assert_allclose(through(model, 2), numpy(expected), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_computing_mean_field_once_changes_nothing(recipes):
     once, always = (
         kdrop.train(recipes["dbm"], [f"training.resident_megabytes={mb}"], quiet=True)
@@ -60,6 +61,7 @@ def test_computing_mean_field_once_changes_nothing(recipes):
     np.testing.assert_allclose(once.predict(X), always.predict(X), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_reusing_a_pretraining_equals_repeating_it(recipes):
     source, baseline = kdrop.train(recipes["dbn"], quiet=True), "model.layers.Dropout.rate=0"
     reuse = f"pretraining.reuse={source.path}"
@@ -88,10 +90,11 @@ def test_a_model_that_cannot_be_pretrained(recipes, name, change, message):
         kdrop.train(recipes[name], [change])
 
 
+@pytest.mark.slow
 def test_cd_steps_grow_in_the_compiled_step(recipes):
     """Each Gibbs step draws once, and an epoch has 12 updates."""
     run = kdrop.train(recipes["dbn"], ["pretraining.rbms.0.epochs=3"], quiet=True)
-    noise_state = Checkpoint.read(run.path / "checkpoint.npz").values[3]
+    noise_state = Checkpoint.read(run.path / "checkpoint.npz").variables["rbm1/noise_state"]
     assert noise_state[1] == 12 * (1 + 2 + 3)
 
 

@@ -35,6 +35,7 @@ def test_every_paper_recipe_has_a_baseline_without_dropout():
         assert baseline.paper.value > load_recipe(name).paper.value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COUNTS)
 def test_show_needs_no_data_and_counts_the_parameters(name):
     assert (
@@ -52,6 +53,7 @@ def test_the_imagenet_net_has_the_papers_shapes():
     assert shapes["flatten"] == (6 * 6 * 512,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", bundled_recipes())
 def test_every_recipes_steps_compile_under_xla(name):
     """As a TPU needs. The net keeps its layers but is narrowed, and gets a few random examples."""

@@ -1,12 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kdrop.errors import RecipeError
+from kdrop.recipe import Recipe, bundled_recipes, load_recipe
 from kdrop.recipe import _tree as tree
-from kdrop.recipe import bundled_recipes, load_recipe
 from kdrop.schedules import ExponentialDecay, LinearDecay
 
 ORIGIN = tree.Origin("text", Path())
@@ -224,3 +225,51 @@ def test_a_mapping_in_a_list_merges_and_a_layer_is_replaced():
     recipe = load_recipe("mnist-dbm", changes)
     assert (recipe.pretraining.rbms[1].epochs, recipe.pretraining.rbms[1].cd_grows_every) == (7, 20)
     assert recipe.model.layers[4].arguments == {"units": 500}
+
+
+@pytest.mark.parametrize("name", bundled_recipes())
+def test_a_recipe_survives_the_trip_through_plain_data(name):
+    recipe = load_recipe(name)
+    assert Recipe.from_dict(recipe.plain()) == recipe.with_changes({}) == recipe
+
+
+@pytest.mark.parametrize(
+    ("changes", "overrides"),
+    [
+        ({"training.epochs": np.int64(5)}, ["training.epochs=5"]),
+        ({"training.learning_rate.initial": 3}, ["training.learning_rate.initial=3"]),
+        (
+            {"training.momentum": LinearDecay(initial=0.5, epochs=2)},
+            ["training.momentum={LinearDecay: {initial: 0.5, epochs: 2}}"],
+        ),
+        ({"training.max_norm.length": 2}, ["training.max_norm.length=2"]),
+        (
+            {"training.max_norm": None, "model.layers.1": None},
+            ["training.max_norm=null", "model.layers.1=null"],
+        ),
+        ({"data.path": Path("a b"), "data.name": "arrays"}, ["data.path=a b", "data.name=arrays"]),
+    ],
+)
+def test_changing_an_object_is_the_same_as_overriding_its_file(changes, overrides):
+    recipe = load_recipe("mnist")
+    assert recipe.with_changes(changes) == load_recipe("mnist", overrides) != recipe
+
+
+def test_changed_values_are_never_read_as_yaml():
+    changes = {"model.layers.0.name": "007", "data.path": "{null}"}
+    recipe = load_recipe("mnist").with_changes(changes)
+    assert (recipe.model.layers[0].arguments["name"], recipe.data.path.name) == ("007", "{null}")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"training.epocs": 1}, "change 'training.epocs'.*did you mean 'epochs'"),
+        ({"training.optimizer": "Adam"}, r"mnist.yaml:\d+: training.momentum: only kdrop's SGD"),
+        ({"seed": print}, "plain, finite data"),
+        ({"model.layers.Dropout.rate": float("nan")}, "plain, finite data"),
+    ],
+)
+def test_a_changed_recipes_mistakes_keep_their_places(changes, message):
+    with pytest.raises(RecipeError, match=message):
+        load_recipe("mnist").with_changes(changes)

@@ -19,6 +19,7 @@ def headings(folder):
     )
 
 
+@pytest.mark.slow
 def test_a_picture_classifier_has_every_section_in_one_file(digits_run):
     assert headings(shutil.copytree(digits_run.path, "run")) == [
         "Learning curves",
@@ -36,6 +37,7 @@ def test_a_picture_classifier_has_every_section_in_one_file(digits_run):
     assert set(re.findall(r'(?:src|href)="(\w+)', Path("run/report.html").read_text())) == {"data"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["convnet", "dbm"])
 def test_other_kinds_of_net(name):
     found = headings(kdrop.train(write_scenarios(Path())[name], quiet=True).path)
@@ -58,6 +60,7 @@ def test_sections_that_do_not_apply_are_left_out(small):
     assert "need the test data are left out" in kdrop.write_report(run.path).read_text()
 
 
+@pytest.mark.slow
 def test_users_text_stays_text(small):
     names = np.array(["<script>x</script>", r"$\frac{$", "猫"])
     np.savez("<i>.npz", x=blobs()["x_train"], y=names[blobs()["y_train"]])

@@ -8,9 +8,9 @@ import pytest
 
 import kdrop
 from kdrop.errors import RunError, UsageError
-from kdrop.runs import _checkpointer as journal
 from kdrop.runs._checkpoint import Checkpoint
-from kdrop.training import _fit as loop
+from kdrop.runs._checkpointer import Checkpointer
+from kdrop.training import Listener, _fit
 from tests.helpers import assert_identical_runs, blobs, finish, start_python, wait_for_epoch
 from tests.training.scenarios import SCENARIOS, write_scenarios
 
@@ -30,6 +30,7 @@ def unbroken(small, tmp_path_factory):
     return kdrop.train(small, LONG, out=tmp_path_factory.mktemp("unbroken"), quiet=True).path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)]
 )
@@ -43,33 +44,32 @@ def test_resume_after_a_signal(small, unbroken, number, status):
     assert_identical_runs(unbroken, kdrop.train("run", resume=True, quiet=True).path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_resume_in_the_middle_of_every_stage(name, monkeypatch):
     recipe = write_scenarios(Path())[name]
     expected = kdrop.train(recipe, quiet=True)
-    stages, save, crashed = (
-        len({row["stage"] for row in expected.history}),
-        journal.Journal.save,
-        set(),
-    )
+    stages, crashed = len({row["stage"] for row in expected.history}), set()
 
-    def save_then_crash(self):
-        save(self)
-        if self.position.step >= 5 and self.position.epoch and self.position.stage not in crashed:
-            crashed.add(self.position.stage)
-            raise Crash
+    class CrashOncePerStage(Listener):
+        def on_steps_end(self, trainer):
+            state = trainer.state
+            if state.step >= 5 and state.epoch and state.stage not in crashed:
+                crashed.add(state.stage)
+                raise Crash
 
-    monkeypatch.setattr(loop, "_SECONDS_A_CALL", 1e-12)
-    monkeypatch.setattr(journal.Journal, "is_due", lambda self: True)
-    monkeypatch.setattr(journal.Journal, "save", save_then_crash)
+    monkeypatch.setattr(_fit, "_SECONDS_PER_CALL", 1e-12)
+    monkeypatch.setattr(Checkpointer, "on_steps_end", Checkpointer.save)
     for _ in range(stages):
         with pytest.raises(Crash):
-            kdrop.train(recipe, out="run", resume=True, quiet=True)
+            kdrop.train(recipe, out="run", resume=True, quiet=True, listeners=[CrashOncePerStage()])
+        assert Checkpoint.read(Path("run/checkpoint.npz")).state.step == 5
     assert_identical_runs(
         expected.path, kdrop.train(recipe, out="run", resume=True, quiet=True).path
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "victim",
     ["run.json", "recipe.yaml", "history.csv", "checkpoint.npz", "model.keras", "result.json"],
@@ -101,9 +101,10 @@ def test_a_failed_save_leaves_the_last_checkpoint(small_run, monkeypatch):
     monkeypatch.setattr(Checkpoint, "write", half_write)
     with pytest.raises(RunError):
         kdrop.train("run", ["training.epochs=5"], resume=True, quiet=True)
-    assert Checkpoint.read(Path("run/checkpoint.npz")).position.epoch == 4
+    assert Checkpoint.read(Path("run/checkpoint.npz")).state.epoch == 4
 
 
+@pytest.mark.slow
 def test_more_epochs_extend_the_latest_run(small, small_run):
     short = kdrop.train(small, ["training.epochs=2"], quiet=True)
     assert kdrop.train(small, resume=True, quiet=True).path == short.path == Path("runs/small-1")

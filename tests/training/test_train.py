@@ -43,7 +43,7 @@ def test_the_folder_holds_all_that_is_needed(small_run):
     assert (result["test_errors"], result["test_examples"], result["format_version"]) == (
         errors,
         67,
-        1,
+        2,
     )
     assert result["learned"]
     assert run.history[-1]["test_error_rate"] == pytest.approx(errors / 67)
@@ -60,6 +60,7 @@ def test_examples_in_memory_can_be_scored(small_run):
         small_run.evaluate(x, y[1:])
 
 
+@pytest.mark.slow
 def test_a_wide_bfloat16_net_is_scored_and_sampled_rightly():
     """At these sizes, XLA on a CPU has fused the whole net into one faulty kernel."""
     x, y = np.random.default_rng(0).random((1250, 784), "float32"), np.arange(1250) % 10
@@ -130,7 +131,8 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(small)
         "finite" in kdrop_command("train", small, *changes, layers, "--out", "run", status=1).stderr
     )
     assert all(
-        np.isfinite(value).all() for value in Checkpoint.read(Path("run/checkpoint.npz")).values
+        np.isfinite(value).all()
+        for value in Checkpoint.read(Path("run/checkpoint.npz")).variables.values()
     )
     with pytest.raises(UsageError, match="has not finished"):
         kdrop.load("run")
@@ -171,6 +173,7 @@ def test_a_newer_format_is_refused(small_run):
         kdrop.load("run")
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_is_explained(small):
     layers = "[RepeatVector: {n: 2000000000}, Activation: {activation: tanh}, GlobalAveragePooling1D, Dense: {units: 3, activation: softmax}]"
     with pytest.raises(RunError, match="ran out of memory"):
@@ -185,3 +188,18 @@ def test_the_wrong_backend_is_explained(small):
     assert keras.backend.backend() == "tensorflow"
     with pytest.raises(UsageError, match="KERAS_BACKEND=jax"):
         kdrop.train(small, ["strategy.name=jax"])
+
+
+@pytest.mark.parametrize("name", ["model.keras", "preprocessing.json"])
+def test_another_runs_file_is_refused_and_resuming_brings_back_its_own(small_run, digits_run, name):
+    shutil.copytree(small_run.path, "run")
+    shutil.copy(digits_run.path / name, "run")
+    with pytest.raises(UsageError, match="not the one that this run wrote.*--resume"):
+        kdrop.load("run").predict(DATA["x_test"])
+    assert kdrop.train("run", resume=True, quiet=True).evaluate() == small_run.evaluate()
+
+
+def test_an_edited_copy_of_the_recipe_does_not_change_a_finished_run(small_run):
+    shutil.copytree(small_run.path, "run")
+    Path("run/recipe.yaml").write_text("extends: mnist")
+    assert kdrop.load("run").recipe == small_run.recipe

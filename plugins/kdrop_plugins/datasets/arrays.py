@@ -4,9 +4,9 @@ from typing import Any, final
 
 import numpy as np
 
-from kdrop.data import Dataset, DataSource, Proposal, Split, arrays
-from kdrop.data._dataset import Scaling, Task
+from kdrop.data import Dataset, DataSource, Proposal, Scaling, Split, arrays
 from kdrop.errors import DataError
+from kdrop.tasks import TaskName
 
 _MOST_NUMBERED_CLASSES = 1000
 
@@ -29,7 +29,7 @@ class Arrays(DataSource):
     label: str | None = None
     label_path: Path | None = None
     test_path: Path | None = None
-    task: Task | None = None
+    task: TaskName | None = None
     scaling: Scaling = "standardize"
 
     def load(self) -> Dataset:
@@ -87,7 +87,7 @@ class Arrays(DataSource):
         return np.asarray(targets)
 
 
-def _guess_task(targets: np.ndarray) -> Task:
+def _guess_task(targets: np.ndarray) -> TaskName:
     if targets.dtype.kind not in "iuf":
         return "classification"
     values = np.unique(targets)

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from kdrop.data import Dataset, DataSource, Split
-from kdrop.data._dataset import Task
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError, summarize
+from kdrop.tasks import TaskName
 from kdrop_plugins.datasets import tfds_access
 
 _MOST_VALUES_AT_ONCE = 2**28
@@ -121,7 +121,7 @@ class Tfds(DataSource):
         return Split(_typed(columns, builder.info.features, feature), targets)
 
 
-def _task(train: Split) -> Task:
+def _task(train: Split) -> TaskName:
     return "regression" if train.targets.dtype.kind == "f" else "classification"
 
 

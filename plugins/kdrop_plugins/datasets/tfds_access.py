@@ -66,8 +66,9 @@ def _download(
         raise DataError(
             f"TensorFlow Datasets has no {dataset!r}{suggest(dataset, known)}"
         ) from None
+    from tensorflow_datasets.core.download import downloader
+
     # With its usual ten retries, TFDS takes minutes to find that there is no network.
-    downloader = tfds.core.download.downloader
     retries, downloader.MAX_RETRIES = downloader.MAX_RETRIES, 1
     try:
         builder = builder_class(data_dir=root, config=config, version=version)

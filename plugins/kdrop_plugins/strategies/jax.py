@@ -8,7 +8,7 @@ from kdrop.training import Strategy
 from kdrop_plugins.strategies import hardware
 
 if TYPE_CHECKING:
-    from kdrop.training._engine import Engine
+    from kdrop.training import Engine
 
 
 @final

@@ -9,7 +9,7 @@ from kdrop.training import Strategy
 from kdrop_plugins.strategies import hardware
 
 if TYPE_CHECKING:
-    from kdrop.training._engine import Engine
+    from kdrop.training import Engine
 
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
 

@@ -4,7 +4,7 @@ from kdrop.errors import UsageError, summarize
 from kdrop.training import Strategy
 
 if TYPE_CHECKING:
-    from kdrop.training._engine import Engine
+    from kdrop.training import Engine
 
 
 @final

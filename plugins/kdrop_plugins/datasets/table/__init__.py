@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
 from kdrop.data import Dataset, DataSource, Proposal, Rows, Split
-from kdrop.data._dataset import Task
 from kdrop.errors import DataError, DataWarning
+from kdrop.tasks import TaskName
 
 if TYPE_CHECKING:
     from kdrop_plugins.datasets.table.cells import Cells
@@ -40,7 +40,7 @@ class Table(DataSource):
     path: Path
     label: str | int
     test_path: Path | None = None
-    task: Task | None = None
+    task: TaskName | None = None
     ignore: tuple[str | int, ...] = ()
     columns: dict[str, Kind] = Field(default_factory=dict)
     missing: tuple[str | int | float, ...] = ()

@@ -1,0 +1,76 @@
+"""Values against the epoch."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from kdrop.plots._style import label_scores, panels, shortened, style
+from kdrop.tasks import Metric
+
+Curve = Mapping[int, float]
+
+
+@style()
+def learning_curves(
+    losses: Mapping[str, Curve], scores: Mapping[str, Curve], metric: Metric
+) -> Figure:
+    """`losses` are by title, and `scores` by split."""
+    figure, (*axes, last) = panels(len(losses) + 1)
+    for panel, (title, curve) in zip(axes, losses.items(), strict=True):
+        _plot(panel, curve)
+        panel.set(title=title)
+    for split, curve in scores.items():
+        _plot(last, curve, label=split)
+    _zoom_to_late_values(last)
+    label_scores(last, metric).legend()
+    return figure
+
+
+@style()
+def schedules(settings: Mapping[str, Curve]) -> Figure:
+    figure, axes = panels(len(settings), height=2.2)
+    for panel, (title, curve) in zip(axes, settings.items(), strict=True):
+        _plot(panel, curve)
+        panel.set(title=title)
+    return figure
+
+
+@style()
+def comparison_curves(
+    losses: Mapping[str, Sequence[Curve]], scores: Mapping[str, Sequence[Curve]], metric: Metric
+) -> Figure:
+    """Each variant has a curve for each seed."""
+    figure, (left, right) = panels(2, height=4)
+    legend = {}
+    for number, variant in enumerate(losses):
+        look = {"color": f"C{number % 10}", "alpha": 0.7, "linewidth": 1}
+        for loss, score in zip(losses[variant], scores[variant], strict=True):
+            _plot(right, score, **look)
+            if lines := _plot(left, loss, **look):
+                legend[variant] = lines[0]
+    left.set(title="training loss")
+    _zoom_to_late_values(right)
+    label_scores(right, metric).set(title="test")
+    if legend:
+        labels = [shortened(label, 60) for label in legend]
+        figure.legend([*legend.values()], labels, loc="outside upper center", ncols=2)
+    return figure
+
+
+def _plot(panel: Any, curve: Curve, **look: Any) -> list[Any]:
+    panel.set(xlabel="epoch")
+    panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    marker = "." if len(curve) < 10 else ""
+    return list(panel.plot([*curve], [*curve.values()], marker=marker, **look)) if curve else []
+
+
+def _zoom_to_late_values(panel: Any) -> None:
+    """The first epochs' errors would flatten the part that matters."""
+    curves = [np.asarray(line.get_ydata()) for line in panel.lines]
+    if curves and max(map(len, curves)) > 10:
+        low, high = min(map(min, curves)), max(curve[len(curve) // 8 :].max() for curve in curves)
+        if high > low:
+            panel.set_ylim(max(0, low - 0.1 * (high - low)), high + 0.5 * (high - low))

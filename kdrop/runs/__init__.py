@@ -1,0 +1,1 @@
+"""Run folders: training into one, resuming it, and using it afterwards."""

@@ -1,0 +1,46 @@
+seed: 0
+data:
+  name: table
+  path: /tmp/fx/data/creatures.csv
+  label: weight
+  test_path: null
+  task: null
+  ignore: []
+  columns: {}
+  missing: []
+  words: 2000
+  categories: 1000
+  encoding: utf-8
+  delimiter: null
+  header: null
+  decimal: null
+  day_first: null
+split: {test: null, validation: null, seed: 0}
+augmentation: null
+model:
+  layers:
+  - Dense: {units: 6, activation: tanh}
+  - Dropout: {rate: 0.1}
+  - Dense: {units: 1}
+  kernel_initializer: null
+  bias_initializer: null
+pretraining: null
+training:
+  epochs: 3
+  batch_size: 10
+  optimizer: SGD
+  loss: null
+  learning_rate: 0.05
+  momentum: 0.5
+  max_norm: null
+  per_weight: {}
+  precision: float32
+  early_stopping: null
+  evaluate_every: 1
+  checkpoint_seconds: 30.0
+  resident_megabytes: 1024.0
+  xla: null
+  tensorboard: false
+strategy: {name: single, deterministic: false, device: auto}
+baseline: null
+paper: null

@@ -1,0 +1,101 @@
+"""One test for each private Keras name that `kdrop._keras` leans on, to say which has moved."""
+
+import sys
+
+import keras
+import numpy as np
+import pytest
+from keras import layers, ops
+
+from kdrop._keras import graph, internals
+from kdrop._keras.view import View
+from tests.helpers import numpy
+
+pytestmark = pytest.mark.portable
+
+X = np.ones((2, 3), "float32")
+
+
+@pytest.fixture
+def model():
+    inner = keras.Sequential([layers.Dropout(0.5, name="drop")], name="inner")
+    return keras.Sequential([keras.Input((3,)), inner, layers.Dense(2, name="dense")])
+
+
+def test_flatten_layers(model):
+    assert {"inner", "drop", "dense"} <= {layer.name for layer in graph.all_layers(model)}
+
+
+def test_trainable_variables(model):
+    assert [len(graph.own_trainable_variables(x)) for x in (model, model.layers[1])] == [0, 2]
+
+
+def test_seed_generators(model):
+    assert [x.name for x in graph.all_layers(model) if graph.has_seed_generator(x)] == ["drop"]
+
+
+def test_functional_and_nodes_by_depth(model):
+    assert {node.operation for node in graph.nodes_of(graph.graph_of(model))} > set(model.layers)
+
+
+def test_keras_history_and_inbound_nodes(model):
+    assert graph.producer_of(model.outputs[0]).operation.name == "dense"
+
+
+def test_standardize_inputs_and_run_through_graph(model):
+    called, functional = [], graph.graph_of(model)
+
+    def call(operation, *args, **kwargs):
+        called.append(operation.name)
+        return operation(*args, **kwargs)
+
+    outputs = graph.run_graph(functional, graph.graph_inputs(functional, X), call)
+    np.testing.assert_array_equal(numpy(keras.tree.flatten(outputs)[0]), numpy(model(X)))
+    assert called == ["inner", "dense"]
+
+
+def test_a_views_nodes_call_its_copies(model):
+    dropout, before = model.layers[0].layers[0], numpy(model(X))
+    view = View(model, [dropout])
+    view.intercept(dropout, lambda call, *args, **kwargs: 2 * call(*args, **kwargs))
+    np.testing.assert_allclose(numpy(view.model(X)), 2 * before, rtol=1e-6)
+    np.testing.assert_array_equal(numpy(model(X)), before)
+    assert {"_inbound_nodes", "_outbound_nodes"} <= vars(dropout).keys()
+
+
+def test_masks():
+    masked, other = layers.Masking()(np.eye(2, 3, 2, "float32")[None]), ops.ones((1, 2, 3))
+    internals.set_keras_mask(other, internals.get_keras_mask(masked))
+    assert numpy(internals.get_keras_mask(other)).tolist() == [[True, False]]
+
+
+def test_to_snake_case():
+    assert layers.MaxPooling2D().name.startswith(internals.to_snake_case("MaxPooling2D"))
+
+
+def test_the_optimisers_index_and_decay():
+    class Still(internals.CoupledDecayOptimizer):
+        def update_step(self, gradient, variable, learning_rate):
+            indices.append(self._index_of(variable))
+
+    indices, optimizer = [], Still(1.0, weight_decay=0.5)
+    weights = [keras.Variable([1.0], name=name) for name in ("kernel", "bias")]
+    optimizer.exclude_from_weight_decay(var_names=["bias"])
+    optimizer.apply([ops.ones(1)] * 2, weights)
+    assert (indices, [*map(optimizer._decay_of, weights)]) == ([0, 1], [0.5, None])
+    assert weights[0].numpy() == 1
+
+
+def test_the_initialisers_generator():
+    class Sevens:
+        SeedGenerator = keras.random.SeedGenerator
+        normal = staticmethod(lambda shape, **_: np.full(shape, 7))
+
+    with internals.initializers_drawing_from(Sevens):
+        assert keras.initializers.RandomNormal(seed=0)((1,)) == 7
+
+
+def test_the_lazy_tensorflow_module(monkeypatch):
+    monkeypatch.delitem(sys.modules, "tensorflow", raising=False)
+    with internals.without_importing_tensorflow():
+        assert not internals.module_utils.tensorflow.available
