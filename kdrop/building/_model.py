@@ -147,7 +147,7 @@ def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> 
         advice = "add a Flatten layer" if len(shape) > 1 else f"set units: {width}"
         check.report(f"the output has shape {shape}, but {has}; {advice}", *place)
     if (activation_of(model.layers[-1]) or "linear") != task.output_activation:
-        needed = f"a {task.output_activation} output, `activation: {task.output_activation}`"
+        needed = f"`activation: {task.output_activation}`"
         check.report(f"{has}, so the last layer needs {needed}", *place)
     if not model.trainable_weights:
         check.report("the model has no weights to train", "model", "layers")

@@ -126,7 +126,7 @@ def test_a_regression_needs_a_linear_output_and_targets_of_its_width():
     init_and_train("data.npz", changes=["training.epochs=1"])
     assert "1 targets, not 2" in kdrop_command("evaluate", "run", "narrow.npz", status=2).stderr
     assert (
-        "a linear output"
+        "needs `activation: linear`"
         in kdrop_command("show", "r.yaml", "model.layers.-1.activation=relu", status=2).stderr
     )
 
