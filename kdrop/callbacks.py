@@ -1,4 +1,4 @@
-"""Max-norm and the momentum schedule, for anyone's `model.fit`."""
+"""Max-norm, and schedules for the momentum and the dropout rate, for anyone's `model.fit`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, final
@@ -6,7 +6,10 @@ from typing import Any, final
 import keras
 
 from kdrop import constraints
+from kdrop._keras.graph import all_layers
 from kdrop._keras.kernels import kernels, output_layers
+from kdrop.layers import NoiseLayer
+from kdrop.layers._multiplicative_noise import MultiplicativeNoise
 from kdrop.optimizers import SGD
 
 Logs = dict[str, Any] | None
@@ -146,9 +149,7 @@ class MomentumScheduler(keras.callbacks.Callback):
 
     def __init__(self, schedule: Callable[[int], float]) -> None:
         super().__init__()
-        if not callable(schedule):
-            raise TypeError(f"`schedule` must be a function of the epoch. Received: {schedule!r}")
-        self.schedule = schedule
+        self.schedule = _checked(schedule)
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         self._optimizer().momentum = self.schedule(epoch)
@@ -167,3 +168,64 @@ class MomentumScheduler(keras.callbacks.Callback):
                 f"{type(optimizer).__name__}"
             )
         return optimizer
+
+
+@final
+class DropoutScheduler(keras.callbacks.Callback):
+    """Set the rate of dropout layers to `schedule(epoch)` as each epoch begins.
+
+    The step is not compiled again. The layers keep the last rate, for the mean network and when
+    they are saved. The value appears in the logs as `dropout_rate`.
+
+    Args:
+        schedule: A function of the epoch, counted from 0, such as one of `kdrop.schedules`.
+        layers: The `kdrop.layers.NoiseLayer`s whose strength to set. By default, every one of
+            kdrop's `Dropout` and `GaussianDropout` layers in the model.
+
+    >>> import kdrop, numpy as np
+    >>> model = keras.Sequential([kdrop.layers.Dropout(0.5), keras.layers.Dense(1)])
+    >>> model.compile("sgd", "mse")
+    >>> scheduler = DropoutScheduler(kdrop.schedules.LinearDecay(initial=0.5, epochs=2))
+    >>> _ = model.fit(np.ones((4, 3)), np.ones(4), epochs=2, callbacks=[scheduler], verbose=0)
+    >>> model.layers[0].rate
+    0.25
+    """
+
+    def __init__(
+        self, schedule: Callable[[int], float], layers: Sequence[NoiseLayer] | None = None
+    ) -> None:
+        super().__init__()
+        self.schedule, self.layers = _checked(schedule), layers
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        model, layers = self.model, self._scheduled_layers()
+        if not layers or not all(isinstance(layer, NoiseLayer) for layer in layers):
+            raise TypeError(
+                "DropoutScheduler needs kdrop's noise layers, such as kdrop.layers.Dropout: "
+                "Keras's own ignore a change of rate once compiled."
+            )
+        variables = len(model.variables)
+        for layer in layers:
+            layer.make_adjustable()
+        if len(model.variables) > variables:  # What is traced by now has the rates built in.
+            model.make_train_function(force=True)
+            model.test_function = model.predict_function = None
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        self._rate = self.schedule(epoch)
+        for layer in self._scheduled_layers():
+            layer.strength = self._rate
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        if logs is not None:
+            logs["dropout_rate"] = self._rate
+
+    def _scheduled_layers(self) -> Sequence[NoiseLayer]:
+        found = [x for x in all_layers(self.model) if isinstance(x, MultiplicativeNoise)]
+        return found if self.layers is None else self.layers
+
+
+def _checked(schedule: Callable[[int], float]) -> Callable[[int], float]:
+    if not callable(schedule):
+        raise TypeError(f"`schedule` must be a function of the epoch. Received: {schedule!r}")
+    return schedule

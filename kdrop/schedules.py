@@ -1,13 +1,21 @@
-"""Learning rates and momenta as pure functions of the epoch, counted from 0.
+"""Learning rates, momenta and dropout rates as pure functions of the epoch, counted from 0.
 
-They need no framework, and fit `keras.callbacks.LearningRateScheduler` and
-`kdrop.callbacks.MomentumScheduler` as they are.
+They need no framework, and fit `keras.callbacks.LearningRateScheduler` and the schedulers in
+`kdrop.callbacks` as they are.
 """
 
+import math
 from abc import abstractmethod
-from typing import Annotated, final
+from typing import Annotated, Self, final
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from kdrop._base.options import Options
 
@@ -33,6 +41,11 @@ class Schedule(Options):
     def length(self) -> int:
         """The epochs that a run needs to follow the whole schedule; 0 if it has no end."""
         return 0
+
+    @property
+    def extremes(self) -> tuple[float, ...]:
+        """Values between which all of the schedule's lie."""
+        return self(0), self(self.length or 10**9)
 
     def __call__(self, epoch: int | None = None, current: float | None = None) -> float:
         """The value at `epoch`. Keras's scheduler also passes `current`, which plays no part."""
@@ -129,6 +142,45 @@ class LinearDecay(Schedule):
 
     def value(self, epoch: int) -> float:
         return _interpolate(self.initial, self.final, epoch / self.epochs)
+
+    @property
+    def length(self) -> int:
+        return self.epochs
+
+
+@final
+class CosineDecay(Schedule):
+    """Up to `initial` over `warmup` epochs, there for `flat` more, then half a cosine to `final`.
+
+    It reaches `final` after `epochs` in all, and stays there.
+
+    >>> schedule = CosineDecay(initial=4, epochs=5, warmup=1, flat=1)
+    >>> [round(schedule(epoch), 6) for epoch in range(6)]
+    [2.0, 4.0, 4.0, 3.0, 1.0, 0.0]
+    """
+
+    initial: PositiveFloat
+    final: NonNegativeFloat = 0.0
+    epochs: PositiveInt
+    warmup: NonNegativeInt = 0
+    flat: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _leaves_time_to_decay(self) -> Self:
+        if self.warmup + self.flat >= self.epochs:
+            raise ValueError("`warmup` and `flat` together must be fewer than `epochs`")
+        return self
+
+    def value(self, epoch: int) -> float:
+        if epoch < self.warmup:
+            return self.initial * (epoch + 1) / (self.warmup + 1)
+        start = self.warmup + self.flat
+        progress = min(max(epoch - start, 0) / (self.epochs - start), 1)
+        return _interpolate(self.initial, self.final, (1 - math.cos(math.pi * progress)) / 2)
+
+    @property
+    def extremes(self) -> tuple[float, ...]:
+        return self(0), self.initial, self.final
 
     @property
     def length(self) -> int:

@@ -126,3 +126,47 @@ def test_scheduling_a_stock_optimisers_momentum_is_an_error():
     model.compile(keras.optimizers.SGD(momentum=0.5), "mse")
     with pytest.raises(TypeError, match="needs kdrop.optimizers.SGD"):
         fit(model, MomentumScheduler(lambda epoch: 0.9))
+
+
+@keras.saving.register_keras_serializable("tests")
+class Traces(keras.layers.Layer):
+    count = 0
+
+    def call(self, x, training=False):
+        Traces.count += bool(training)
+        return x
+
+
+def test_the_dropout_rate_follows_its_schedule_in_one_compiled_step():
+    """With these weights held still, the loss is the share of units that are kept."""
+    dropout, x = kdrop.layers.Dropout(0.9), np.ones((64, 500), "float32")
+    mean = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(1 / 500))
+    model = keras.Sequential([keras.Input((500,)), dropout, Traces(), mean])
+    model.compile(keras.optimizers.SGD(0.0), "mae")
+    model.fit(x, np.zeros(64), verbose=0)
+    model.predict(x, verbose=0)
+    traces = []
+    callbacks = [
+        kdrop.callbacks.DropoutScheduler(lambda epoch: [0.5, 0, 0.25][epoch]),
+        keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: traces.append(Traces.count)),
+    ]
+    history = model.fit(x, np.zeros(64), epochs=3, callbacks=callbacks, verbose=0).history
+    assert history["loss"] == pytest.approx([0.5, 1, 0.75], abs=0.01)
+    assert history["dropout_rate"] == [0.5, 0, 0.25]
+    assert keras.backend.backend() == "torch" or len(set(traces)) == 1
+    model.save("model.keras")
+    for net in (model, keras.saving.load_model("model.keras"), kdrop.to_inverted(model)):
+        np.testing.assert_allclose(net.predict(x, verbose=0), 0.75, rtol=1e-5)
+    assert kdrop.averaging.monte_carlo(model, x, 5).mean() == pytest.approx(0.75, abs=0.01)
+
+
+def test_keras_dropout_cannot_follow_a_schedule():
+    model = keras.Sequential([keras.layers.Dropout(0.5), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    with pytest.raises(TypeError, match="needs kdrop's noise layers"):
+        model.fit(
+            np.ones((2, 2)),
+            np.ones(2),
+            callbacks=[kdrop.callbacks.DropoutScheduler(abs)],
+            verbose=0,
+        )

@@ -15,6 +15,7 @@ STORED = ROOT / "tests/stored"
 DATA = {
     "digits": None,
     "table": "creatures.csv",
+    "silent-noise": "creatures.csv",
     "regression": "creatures.csv",
     "pictures": "pictures",
     "pretrained": "bits.npz",
@@ -53,7 +54,8 @@ def test_a_finished_run_predicts_reports_exports_and_resumes(version, kind):
         assert "prediction" in csv_rows(printed.stdout)[0]
     assert "Co-adaptation" in kdrop.write_report("run", moved).read_text()
     assert json.loads(run.export("model.keras").read_text())["classes"] == run.classes
-    again = kdrop.train("run", moved, resume=True, quiet=True)
+    as_stored = [*moved, f"training.recalibrate_batch_norm={version > 1}"]
+    again = kdrop.train("run", as_stored, resume=True, quiet=True)
     assert again.result["format_version"] == FORMAT_VERSION
     np.testing.assert_allclose(again.predict(test.inputs), expected, rtol=1e-5, atol=1e-6)
     *earlier, last = kdrop.train("run", ["training.epochs=4"], resume=True, quiet=True).history

@@ -26,6 +26,12 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def non_negative(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"`{name}` must be a number, 0 or more. Received: {name}={value!r}")
+    return float(value)
+
+
 def fraction(name: str, value: Any, meaning: str = "a number") -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
         raise ValueError(f"`{name}` must be {meaning} in [0, 1). Received: {name}={value!r}")

@@ -1,5 +1,6 @@
 """Dropout as model averaging: the thinned nets, sampled or enumerated, and their means."""
 
+from kdrop.averaging._batch_norm import recalibrate_batch_norm
 from kdrop.averaging._enumeration import Ensemble, enumerate_masks
 from kdrop.averaging._layerwise import LayerAverages, layer_averages
 from kdrop.averaging._means import (
@@ -26,5 +27,6 @@ __all__ = [
     "mutual_information",
     "normalizer",
     "predictive_entropy",
+    "recalibrate_batch_norm",
     "uncertainty",
 ]

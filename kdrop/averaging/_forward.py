@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -22,6 +22,19 @@ from kdrop.layers._noise_layer import as_floats
 Masks = Literal["independent", "shared", "numbered", "none"]
 
 
+@dataclass(frozen=True)
+class Plan:
+    """What a pass does to a model: the layers that it samples, and those that it watches."""
+
+    masks: Masks
+    samplers: Mapping[keras.Layer, Sampler]
+    watched: Sequence[keras.Layer]
+
+    @classmethod
+    def of(cls, model: keras.Model, masks: Masks, watched: Sequence[keras.Layer]) -> "Plan":
+        return cls(masks, {} if masks == "none" else samplers(model), watched)
+
+
 @dataclass
 class ForwardPass:
     """Runs `times` copies of a batch, each with masks of its own, and notes what it met.
@@ -31,7 +44,7 @@ class ForwardPass:
         activities: The output of each watched layer, in the order of their first calls.
     """
 
-    masks: Masks
+    plan: Plan
     times: int = 1
     keys: list[NoiseKey] = field(default_factory=list)
     activities: dict[keras.Layer, Tensor] = field(default_factory=dict)
@@ -40,23 +53,15 @@ class ForwardPass:
     def draws(self) -> list[Draw]:
         return [draw for key in self.keys for draw in key.draws]
 
-    def run(
-        self,
-        model: keras.Model,
-        watched: Sequence[keras.Layer],
-        batch: Any,
-        positions: Tensor,
-        start: Tensor,
-    ) -> Tensor:
+    def run(self, model: keras.Model, batch: Any, positions: Tensor, start: Tensor) -> Tensor:
         """`positions` places the examples in the input; `start` is (seed, the first sample)."""
         width = ops.shape(positions)[0]
         samples = start[1] + ops.arange(self.times * width, dtype="int32") // width
         new_key = functools.partial(self._new_key, start[0], samples, positions)
-        noisy = {} if self.masks == "none" else samplers(model)
-        view = View(model, [*noisy, *watched])
-        for layer, sampler in noisy.items():
+        view = View(model, [*self.plan.samplers, *self.plan.watched])
+        for layer, sampler in self.plan.samplers.items():
             view.override(layer, call=functools.partial(_sample, layer, sampler, new_key))
-        for layer in watched:
+        for layer in self.plan.watched:
             view.intercept(layer, functools.partial(self._record, layer))
         outputs = run_repeated(view.model, batch, self.times, view.is_copy)
         if keras.tree.is_nested(outputs):
@@ -64,7 +69,7 @@ class ForwardPass:
         return outputs
 
     def _new_key(self, seed: Tensor, samples: Tensor, positions: Tensor, dtype: str) -> NoiseKey:
-        if self.masks == "numbered":
+        if self.plan.masks == "numbered":
             used_bits = sum(math.prod(draw.shape) for draw in self.draws)
             self.keys.append(_NumberedKey(ops.right_shift(samples, used_bits), dtype))
         else:

@@ -12,9 +12,9 @@ from keras import ops
 from kdrop._base import arguments, batch_sizes
 from kdrop._base.types import Tensor
 from kdrop._keras.graph import all_layers
-from kdrop.averaging._forward import ForwardPass, Masks
+from kdrop.averaging._forward import ForwardPass, Masks, Plan
 from kdrop.errors import UsageError
-from kdrop.layers._adapters import noise_arguments
+from kdrop.layers._adapters import strengths
 from kdrop.layers._random import choose_seed
 
 _MAX_ROWS = 2**14
@@ -46,8 +46,10 @@ class ThinnedNets:
         example = keras.tree.map_structure(lambda array: ops.convert_to_tensor(array[:1]), self._x)
         if not model.built:
             model(example)
-        trial, zeros = ForwardPass("none" if masks == "none" else "shared"), ops.zeros(2, "int32")
-        self.output_shape = tuple(trial.run(model, watched, example, zeros[:1], zeros).shape[1:])
+        # One example shows what the model meets. The masks may be too many to number.
+        trial = ForwardPass(Plan.of(model, "none" if masks == "none" else "shared", watched))
+        zeros = ops.zeros(2, "int32")
+        self.output_shape = tuple(trial.run(model, example, zeros[:1], zeros).shape[1:])
         self.watched, self.draws = list(trial.activities), trial.draws
         if masks != "none" and not self.draws:
             raise UsageError(
@@ -111,26 +113,23 @@ def as_arrays(inputs: Any) -> Any:
 
 def _state(model: keras.Model) -> tuple[Any, ...]:
     """What a compiled pass has built in, and its owner may change between calls."""
-    return tuple(
-        (layer, *(repr(getattr(layer, name, None)) for name in noise_arguments(type(layer))))
-        for layer in all_layers(model)
-    )
+    return tuple((layer, strengths(layer)) for layer in all_layers(model))
 
 
 # Compiling takes longer than most calls. `state` is here to be part of the key.
 @functools.lru_cache(maxsize=4)
 def _compiled(model: keras.Model, times: int, masks: Masks, watched: Any, state: Any) -> Any:
-    return _Compiled(model, times, masks, watched)
+    return _Compiled(model, times, Plan.of(model, masks, watched))
 
 
 class _Compiled(keras.Model):
-    def __init__(self, model: keras.Model, times: int, masks: Masks, watched: Any) -> None:
+    def __init__(self, model: keras.Model, times: int, plan: Plan) -> None:
         super().__init__(name="thinned", autocast=False)
-        self.model, self.times, self.masks, self.watched = model, times, masks, watched
+        self.model, self.times, self.plan = model, times, plan
         self.built = True
 
     def call(self, inputs: Any) -> list[Tensor]:
         batch, positions, starts = inputs
-        forward = ForwardPass(self.masks, self.times)
-        outputs = forward.run(self.model, self.watched, batch, positions, starts[0])
+        forward = ForwardPass(self.plan, self.times)
+        outputs = forward.run(self.model, batch, positions, starts[0])
         return [ops.cast(value, "float32") for value in (outputs, *forward.activities.values())]

@@ -14,12 +14,15 @@ from kdrop._keras.internals import to_snake_case
 from kdrop._keras.kernels import activation_of
 from kdrop.building import _components as components
 from kdrop.building._components import ComponentError
+from kdrop.building._noise import noise_schedule
 from kdrop.building._pretrainable import Pretrainable, find_pretrainable
 from kdrop.building._seeding import seeded
 from kdrop.data import Signature
 from kdrop.errors import RecipeError, suggest, summarize
+from kdrop.layers import NoiseLayer
 from kdrop.recipe import Recipe
 from kdrop.recipe._values import Component
+from kdrop.schedules import Schedule
 
 INPUT = "input"
 
@@ -32,6 +35,7 @@ class Assembly:
     optimizer: keras.optimizers.Optimizer
     loss: keras.losses.Loss
     pretrainable: Pretrainable | None
+    noise_schedules: dict[NoiseLayer, Schedule]
 
 
 def build(recipe: Recipe, signature: Signature) -> Assembly:
@@ -54,7 +58,12 @@ def build(recipe: Recipe, signature: Signature) -> Assembly:
                 callbacks.MaxNorm(**bound.model_dump()).install(model)
     if check.problems:
         raise RecipeError(*dict.fromkeys(check.problems))
-    return Assembly(model, optimizer, loss, find_pretrainable(recipe, model))
+    schedules = {
+        layer: schedule
+        for layer, spec in zip(layers, recipe.model.layers, strict=True)
+        for schedule in noise_schedule(spec).values()
+    }
+    return Assembly(model, optimizer, loss, find_pretrainable(recipe, model), schedules)
 
 
 class _Checker:
@@ -110,9 +119,14 @@ def _create_layer(check: _Checker, index: int, name: str) -> Any:
     with check.at("model", "layers", index), seeded(recipe.seed, name):
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII) and "name" in spec.arguments:
             raise ValueError(f"the name {name!r} may have only letters, digits, '_', '-' and '.'")
-        return components.create(
-            "layer", Component(spec.name, arguments | {"name": name}), **defaults
-        )
+        schedules = noise_schedule(spec)
+        arguments |= {key: schedule(0) for key, schedule in schedules.items()} | {"name": name}
+        layer = components.create("layer", Component(spec.name, arguments), **defaults)
+        for schedule in schedules.values():
+            for value in schedule.extremes:
+                layer.check_strength(value)
+            layer.make_adjustable()
+        return layer
 
 
 def _connect(check: _Checker, layers: list[keras.Layer], signature: Signature) -> Any:

@@ -1,15 +1,18 @@
 """The stage that trains a recipe's model on its targets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 from keras import ops
 
 from kdrop._base.types import Tensor
+from kdrop._keras.batch_norm import learns_statistics, use_global_moments
 from kdrop._keras.view import View
 from kdrop.building._model import Assembly
 from kdrop.data._preparation import PreparedData
 from kdrop.inference import Predictor
+from kdrop.layers._adapters import has_noise
 from kdrop.recipe._schema import Training
 from kdrop.training import Stage
 
@@ -28,14 +31,15 @@ def supervised_stage(
             frozen = Predictor(keras.Model(model.input, joined.output), preprocessing)
             model = keras.Model(joined.output, model.output)
             preprocessing = preprocessing.bypassed(joined.output.shape[1:])
-    settings = loss.get_config()
-    forward = _logits(model) if settings.get("from_logits") else model
+    normalizers = [*filter(learns_statistics, model.layers)]
+    forward = _for_training(model, normalizers, logits=loss.get_config().get("from_logits", False))
     one_hot = preprocessing.task.gives_probabilities and "Sparse" not in type(loss).__name__
 
     def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
         outputs = forward(inputs, training=True)
         return loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
 
+    is_noisy = has_noise(model) or bool(assembly.noise_schedules)
     return Stage(
         model=model,
         optimizer=assembly.optimizer,
@@ -45,20 +49,26 @@ def supervised_stage(
         batch_size=training.batch_size,
         learning_rate=training.learning_rate,
         momentum=training.momentum,
+        noise_schedules=assembly.noise_schedules,
+        recalibrates=training.recalibrate_batch_norm and bool(normalizers) and is_noisy,
+        pools_rows=bool(normalizers),
         evaluate_every=training.evaluate_every,
         begin=begin,
         frozen=frozen,
     )
 
 
-def _logits(model: keras.Model) -> Callable[..., Tensor]:
-    """The model without its last softmax.
+def _for_training(model: keras.Model, normalizers: Sequence[keras.Layer], logits: bool) -> Any:
+    """The model with the statistics of the global batch and, for `logits`, without its softmax.
 
     Given probabilities, Keras on JAX clips them, and a confident mistake gets no gradient.
     """
     last = model.layers[-1]
-    if isinstance(last, keras.layers.Softmax):
-        return keras.Model(model.input, last.input)
-    view = View(model, [last])
-    view.override(last, activation=keras.activations.linear)
+    view = View(model, [*normalizers, last])
+    for layer in normalizers:
+        use_global_moments(view, layer)
+    if logits and isinstance(last, keras.layers.Softmax):
+        view.override(last, call=lambda inputs, **_: inputs)
+    elif logits:
+        view.override(last, activation=keras.activations.linear)
     return view.model

@@ -52,7 +52,8 @@ class Predictor:
             self._devices = devices
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: v for key, v in vars(self).items() if key not in ("_devices", "_compiled")}
+        compiled = ("_devices", "_compiled", "_recalibration")
+        return {key: value for key, value in vars(self).items() if key not in compiled}
 
     @property
     def task(self) -> Task:
@@ -210,6 +211,21 @@ class Predictor:
             part = outputs[step * size :][:size]
             part[:] = np.mean(by_view, axis=0)[: len(part)]
         return outputs
+
+    def recalibrate_batch_norm(self, encoded: Inputs) -> None:
+        """Do as `kdrop.averaging.recalibrate_batch_norm` does, in bounded memory.
+
+        Args:
+            encoded: Training inputs, as `encode` returns them.
+        """
+        batches = self._recalibration.batches(len(encoded))
+        self._recalibration.run(self.scale(encoded[chosen]) for chosen in batches)
+
+    @cached_property
+    def _recalibration(self) -> Any:
+        from kdrop.averaging._batch_norm import Recalibration
+
+        return Recalibration(self.model, [(None, *self.preprocessing.model_input_shape)])
 
     @cached_property
     def _compiled(self) -> tuple[PredictFunction, int]:

@@ -5,6 +5,7 @@ import keras  # noqa: F401
 
 from kdrop.layers._dropout import Dropout
 from kdrop.layers._gaussian_dropout import GaussianDropout
+from kdrop.layers._gaussian_noise import GaussianNoise
 from kdrop.layers._gaussian_subsampling import GaussianSubsampling2D
 from kdrop.layers._local_response_normalization import LocalResponseNormalization
 from kdrop.layers._locally_connected import LocallyConnected2D
@@ -16,6 +17,7 @@ from kdrop.layers._random_group_conv import RandomGroupConv2D
 __all__ = [
     "Dropout",
     "GaussianDropout",
+    "GaussianNoise",
     "GaussianSubsampling2D",
     "LocalResponseNormalization",
     "LocallyConnected2D",

@@ -12,7 +12,7 @@ from kdrop._keras.graph import all_layers
 from kdrop.errors import UsageError
 from kdrop.layers._multiplicative_noise import NoiseShape, dropout_mask, gaussian_mask
 from kdrop.layers._noise_key import NoiseKey
-from kdrop.layers._noise_layer import NoiseLayer
+from kdrop.layers._noise_layer import NoiseLayer, strength_of
 
 Sampler = Callable[[Tensor, NoiseKey], Tensor]
 
@@ -35,11 +35,16 @@ def noise_arguments(cls: type) -> tuple[str, ...]:
     return ("dropout", "recurrent_dropout")  # Of recurrent layers, and of attention.
 
 
-def is_noisy(layer: keras.Layer) -> bool:
+def strengths(layer: keras.Layer) -> tuple[float, ...]:
+    """The value of each of the layer's `noise_arguments`."""
     if isinstance(layer, NoiseLayer):
-        return bool(layer.strength)
-    strengths = (getattr(layer, name, 0) for name in noise_arguments(type(layer)))
-    return any(isinstance(strength, int | float) and strength > 0 for strength in strengths)
+        return (strength_of(layer),)
+    values = (getattr(layer, name, None) for name in noise_arguments(type(layer)))
+    return tuple(value for value in values if isinstance(value, int | float))
+
+
+def is_noisy(layer: keras.Layer) -> bool:
+    return any(strengths(layer))
 
 
 def has_noise(model: keras.Layer) -> bool:

@@ -39,7 +39,7 @@ class Dropout(MultiplicativeNoise):
         return inputs * dropout_mask(inputs, key, self.strength, self.noise_shape)
 
     def mean(self, inputs: Tensor) -> Tensor:
-        return inputs * (1 - self.strength) if self.strength else inputs
+        return inputs * (1 - self.strength)
 
     def export(self) -> keras.Layer:
         if not self.rate:

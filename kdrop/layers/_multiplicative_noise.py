@@ -10,7 +10,7 @@ from keras import ops
 from kdrop._base import arguments
 from kdrop._base.types import Tensor
 from kdrop.layers._noise_key import NoiseKey
-from kdrop.layers._noise_layer import NoiseLayer
+from kdrop.layers._noise_layer import NoiseLayer, strength_of
 
 NoiseShape = Sequence[int | None] | None
 
@@ -21,7 +21,7 @@ class MultiplicativeNoise(NoiseLayer):
     def __init__(
         self, rate: float, noise_shape: NoiseShape = None, seed: int | None = None, **kwargs: Any
     ) -> None:
-        super().__init__(_checked(rate), seed, **kwargs)
+        super().__init__(rate, seed, **kwargs)
         if noise_shape is not None and not _is_shape(noise_shape):
             raise ValueError(
                 "`noise_shape` must list positive integers or None. "
@@ -32,16 +32,19 @@ class MultiplicativeNoise(NoiseLayer):
     @property
     def rate(self) -> float:
         """The probability of dropping a unit."""
-        return self.strength
+        return strength_of(self)
 
     @rate.setter
     def rate(self, rate: float) -> None:
-        self.strength = _checked(rate)
+        self.strength = rate
 
     @property
     @abstractmethod
     def mean_factor(self) -> float:
         """What the mean network multiplies by."""
+
+    def check_strength(self, value: float) -> float:
+        return arguments.fraction("rate", value, "a drop probability")
 
     def build(self, input_shape: Sequence[int | None]) -> None:
         _at_rank(self.noise_shape, input_shape)
@@ -58,7 +61,7 @@ def dropout_mask(inputs: Tensor, key: NoiseKey, rate: Any, noise_shape: NoiseSha
 def gaussian_mask(inputs: Tensor, key: NoiseKey, rate: Any, noise_shape: NoiseShape) -> Tensor:
     """It has the mean and the variance of a dropout mask that is divided by 1 - rate."""
     shape, shared = _mask_shape(inputs, noise_shape)
-    return key.normal(shape, 1.0, (rate / (1 - rate)) ** 0.5, shared=shared)
+    return key.normal(shape, 1.0, (rate / (1 - rate)) ** 0.5, shared=shared, exact=True)
 
 
 def _mask_shape(inputs: Tensor, noise_shape: NoiseShape) -> tuple[tuple[Any, ...], bool]:
@@ -82,10 +85,6 @@ def _at_rank(noise_shape: NoiseShape, input_shape: Sequence[int | None]) -> tupl
             f"Received: noise_shape={noise_shape}"
         )
     return shape
-
-
-def _checked(rate: float) -> float:
-    return arguments.fraction("rate", rate, "a drop probability")
 
 
 def _is_shape(sizes: Any) -> bool:

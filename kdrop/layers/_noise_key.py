@@ -54,7 +54,13 @@ class NoiseKey:
         return self._draw(draw, shared, _random.bernoulli, probability)
 
     def normal(
-        self, shape: Sequence[Any], mean: Any = 0.0, stddev: Any = 1.0, *, shared: bool = False
+        self,
+        shape: Sequence[Any],
+        mean: Any = 0.0,
+        stddev: Any = 1.0,
+        *,
+        shared: bool = False,
+        exact: bool = False,
     ) -> Tensor:
         """Draw from a Gaussian.
 
@@ -63,11 +69,14 @@ class NoiseKey:
             mean: Of the Gaussian.
             stddev: Its standard deviation.
             shared: Give every example the same values.
+            exact: Invert the distribution function. By default a quicker way comes within 0.001
+                of it, and stops at 4.5 standard deviations.
 
         Returns:
             The values, with the batch axis first.
         """
-        return self._draw(Draw(tuple(shape)), shared, _random.normal, mean, stddev)
+        distribution = _random.normal if exact else _random.quick_normal
+        return self._draw(Draw(tuple(shape)), shared, distribution, mean, stddev)
 
     def uniform(self, shape: Sequence[Any], *, shared: bool = False) -> Tensor:
         """Draw evenly from between 0 and 1.
@@ -93,4 +102,5 @@ class NoiseKey:
 
 
 def _sample(place: Any, distribution: Any, parameters: Any, dtype: str) -> Tensor:
+    parameters = [ops.cast(p, "float32") if ops.is_tensor(p) else p for p in parameters]
     return ops.cast(distribution(_random.bits(*place), *parameters), dtype)

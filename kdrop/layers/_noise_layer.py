@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 import keras
 from keras import ops
 
+from kdrop._base import arguments
 from kdrop._base.types import Tensor
 from kdrop._keras.replicas import global_rows
 from kdrop.layers import _random
@@ -42,9 +43,48 @@ class NoiseLayer(keras.layers.Layer, ABC):
     def __init__(self, strength: float, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.noise_state = _random.add_state(self, _random.choose_seed(seed))
-        self.strength = strength
+        self._strength = self.check_strength(strength)
+        self._strength_variable: Any = None
         self.seed = None if seed is None else int(seed)
         self.supports_masking = True
+
+    @property
+    def strength(self) -> Any:
+        """How much noise there is: a number, or a scalar tensor once it follows a schedule."""
+        if self._strength_variable is None:
+            return self._strength
+        return ops.cast(self._strength_variable, self.compute_dtype)
+
+    @strength.setter
+    def strength(self, value: float) -> None:
+        self._strength = self.check_strength(value)
+        if self._strength_variable is not None:
+            self._strength_variable.assign(self._strength)
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        # The strength is no weight: it is saved in the config, so the layer loads either way.
+        own = [] if self._strength_variable is None else [self._strength_variable]
+        return [*super().variables, *own]
+
+    def check_strength(self, value: float) -> float:
+        """Refuse a strength that makes no sense for this layer; by default, a negative one.
+
+        Args:
+            value: What it is to be.
+
+        Returns:
+            The same, as a float.
+        """
+        return arguments.non_negative(self.strength_argument, value)
+
+    def make_adjustable(self) -> None:
+        """Keep `strength` in a variable, so that steps compiled from now on see it change."""
+        if self._strength_variable is None:
+            variable = keras.Variable(
+                self._strength, dtype="float32", trainable=False, autocast=False, name="strength"
+            )
+            object.__setattr__(self, "_strength_variable", variable)  # Not tracked as a weight.
 
     @abstractmethod
     def sample(self, inputs: Tensor, key: NoiseKey) -> Tensor:
@@ -82,7 +122,7 @@ class NoiseLayer(keras.layers.Layer, ABC):
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         inputs = as_floats(inputs, self)
-        if not (training and self.strength):
+        if not training or (self._strength_variable is None and not self._strength):
             return self.mean(inputs)
         rows = global_rows(ops.shape(inputs)[0])
         dtype = keras.backend.standardize_dtype(inputs.dtype)
@@ -92,7 +132,14 @@ class NoiseLayer(keras.layers.Layer, ABC):
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {self.strength_argument: self.strength, "seed": self.seed}
+        variable = self._strength_variable
+        strength = self._strength if variable is None else float(variable.numpy())
+        return super().get_config() | {self.strength_argument: strength, "seed": self.seed}
+
+
+def strength_of(layer: NoiseLayer) -> float:
+    """The layer's strength as a number, outside any compiled step."""
+    return float(NoiseLayer.get_config(layer)[layer.strength_argument])
 
 
 def as_floats(inputs: Tensor, layer: keras.Layer) -> Tensor:

@@ -21,6 +21,8 @@ from kdrop._base.types import Tensor
 _GOLDEN = 0x9E3779B9 - 2**32  # 2^32 / phi: multiples of it spread evenly over the integers.
 # The shifts and multipliers of Chris Wellons's lowbias32 hash.
 _ROUNDS = ((16, 0x7FEB352D), (15, 0x846CA68B - 2**32))
+# A least-squares fit from the quantiles of a sum of four uniform values to the Gaussian's.
+_TO_GAUSSIAN = (1.676219, 0.020793, 0.029692)
 
 
 def choose_seed(seed: int | None) -> int:
@@ -57,8 +59,10 @@ def bits(key: Tensor, rows: Tensor, unit_shape: Sequence[Any], draw: int = 0) ->
     return ops.reshape(_mix(row_keys[:, None] + units * _GOLDEN), (-1, *unit_shape))
 
 
-def bernoulli(random_bits: Tensor, probability: float) -> Tensor:
+def bernoulli(random_bits: Tensor, probability: Any) -> Tensor:
     """True with the given probability, which must be above 0."""
+    if ops.is_tensor(probability):
+        return uniform(random_bits) < probability
     return random_bits <= math.ceil(probability * 2**32) - 2**31 - 1
 
 
@@ -70,6 +74,19 @@ def uniform(random_bits: Tensor) -> Tensor:
 def normal(random_bits: Tensor, mean: Any, stddev: Any) -> Tensor:
     """float32 values from N(mean, stddev^2)."""
     return mean + stddev * (math.sqrt(2) * ops.erfinv(2 * uniform(random_bits) - 1))
+
+
+def quick_normal(random_bits: Tensor, mean: Any, stddev: Any) -> Tensor:
+    """As `normal`, without a logarithm: within 0.001 of its distribution function, and 4.5 sd.
+
+    The sum of the four bytes is nearly Gaussian already, and a polynomial stretches its tails.
+    """
+    byte = ops.array(255, "int32")
+    low = sum(ops.bitwise_and(ops.right_shift(random_bits, n), byte) for n in (0, 8, 16))
+    top = ops.cast(random_bits, "float32") / 2**24  # Its fraction fills the gaps between integers.
+    x = (top + ops.cast(low, "float32") - 382.5) / 256.25
+    linear, cubic, quintic = _TO_GAUSSIAN
+    return mean + stddev * x * (linear + x * x * (cubic + x * x * quintic))
 
 
 def _mix(x: Tensor) -> Tensor:

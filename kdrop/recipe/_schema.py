@@ -68,6 +68,7 @@ class Training(Options):
     max_norm: MaxNorm | None = None
     per_weight: dict[str, WeightSettings] = Field(default_factory=dict)
     precision: Literal["float32", "bfloat16"] = "float32"
+    recalibrate_batch_norm: Annotated[bool, MayChange.ON_RESUME] = True
     early_stopping: EarlyStopping | None = None
     evaluate_every: Annotated[PositiveInt, _BOOKKEEPING] = 1
     checkpoint_seconds: Annotated[NonNegativeFloat, _BOOKKEEPING] = 30

@@ -18,6 +18,7 @@ from kdrop.schedules import Schedule
 _SCHEDULES: dict[str, type[Schedule]] = {
     schedule.__name__: schedule
     for schedule in (
+        schedules.CosineDecay,
         schedules.ExponentialDecay,
         schedules.InverseTimeDecay,
         schedules.LinearDecay,
@@ -74,7 +75,7 @@ def as_node(value: Any, origin: Origin, depth: int = 0) -> Node:
     raise RecipeError(f"{origin}: a recipe is plain, finite data, and cannot hold {value!r:.60}")
 
 
-def _read_schedule(given: Any) -> float | Schedule:
+def read_schedule(given: Any) -> float | Schedule:
     if type(given) in (int, float):
         return float(given)
     if not isinstance(given, dict) or len(given) != 1:
@@ -105,8 +106,7 @@ def _check_rate(rate: float | Schedule) -> float | Schedule:
 
 
 def _check_momentum(momentum: float | Schedule) -> float | Schedule:
-    ends = [momentum(0), momentum(momentum.length)] if callable(momentum) else [momentum]
-    if not all(0 <= end < 1 for end in ends):
+    if not all(0 <= end < 1 for end in (momentum.extremes if callable(momentum) else [momentum])):
         raise ValueError("must be at least 0 and below 1")
     return momentum
 
@@ -142,7 +142,7 @@ def _under(key: str, problems: list[Any]) -> ValidationError:
 write_plugin = PlainSerializer(lambda plugin: plugin.model_dump(mode="json"))
 Named = Annotated[Component, PlainValidator(Component.read), PlainSerializer(Component.written)]
 Scheduled = Annotated[
-    float | Schedule, PlainValidator(_read_schedule), PlainSerializer(_write_schedule)
+    float | Schedule, PlainValidator(read_schedule), PlainSerializer(_write_schedule)
 ]
 Rate = Annotated[Scheduled, AfterValidator(_check_rate)]
 Momentum = Annotated[Scheduled, AfterValidator(_check_momentum)]

@@ -30,7 +30,7 @@ def from_folder(run: Run) -> Iterator[Section]:
         for stage in dict.fromkeys(row["stage"] for row in rows)
     }
     scores = {split: curve(rows, f"{split}_{metric.name}") for split in HELD_OUT}
-    settings = [key for key in ("learning_rate", "momentum") if key in rows[-1]]
+    settings = [key for key in rows[-1] if key in ("learning_rate", "momentum") or "/" in key]
     yield Section(
         "Learning curves",
         "The training loss is measured with dropout on, the errors with the mean network. If the "
@@ -39,7 +39,7 @@ def from_folder(run: Run) -> Iterator[Section]:
     )
     yield Section(
         "Schedules",
-        "The learning rate and the momentum that each epoch used.",
+        "The learning rate, the momentum and any scheduled noise that each epoch used.",
         plots.schedules({key.replace("_", " "): curve(rows, key) for key in settings}),
     )
     if (filters := measurements.first_filters(run.model)) is not None:

@@ -1,7 +1,5 @@
 """Warnings about runs that are valid, but perhaps not what their author wanted."""
 
-import keras
-
 from kdrop._keras.graph import all_layers, has_seed_generator
 from kdrop._keras.kernels import activation_of
 from kdrop.layers._adapters import has_noise
@@ -25,7 +23,7 @@ class Advice(Listener):
                     f"the run ends after {stage.epochs} epochs, before its "
                     f"{name.replace('_', ' ')} schedule does ({schedule.length} epochs)"
                 )
-        kinds = {type(x).__name__ for x in all_layers(stage.model) if _depends_on_devices(x)}
+        kinds = {type(x).__name__ for x in all_layers(stage.model) if has_seed_generator(x)}
         if kinds and trainer.engine.placement.replicas > 1:
             self._warn(
                 f"Keras's {' and '.join(sorted(kinds))} can depend on how a batch is divided, so "
@@ -54,7 +52,3 @@ def _likely_cause(stage: Stage, learning_rate: float) -> str:
     if "sigmoid" in activations:
         return "Logistic nets with small weights can idle for many epochs and then recover."
     return f"The learning rate ({rate}) may be far off, or the inputs may not help."
-
-
-def _depends_on_devices(layer: keras.Layer) -> bool:
-    return has_seed_generator(layer) or isinstance(layer, keras.layers.BatchNormalization)

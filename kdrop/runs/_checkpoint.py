@@ -13,7 +13,7 @@ from kdrop.errors import UsageError
 from kdrop.runs._records import nested_scores
 from kdrop.training import EpochRecord, Stage, TrainState
 from kdrop.training._state import BestEpoch
-from kdrop.training._variables import all_variables, model_variables
+from kdrop.training._variables import all_variables, model_variables, snapshot
 
 Arrays = dict[str, np.ndarray]
 
@@ -56,13 +56,26 @@ def _from_format_1(saved: Any, stages: Sequence[Stage]) -> Checkpoint:
     position = json.loads(saved["position"].tobytes())
     best_epoch, best_score = position.pop("best_epoch"), position.pop("best_score")
     state = TrainState(**position | {"history": [*map(_from_row, position["history"])]})
+    new = snapshot(_new_since_format_1(stages))
     if best_epoch is not None and stages:
         # These may lack a frozen first part, so they are matched from the end.
-        names, values = model_variables(stages[-1]), _under("best_", saved).values()
-        best = dict(zip(reversed(names), reversed(values), strict=False))
-        state.best = BestEpoch(best_epoch, best_score, best)
-    values = _under("value_", saved).values()
-    return Checkpoint(state, dict(zip(all_variables(stages), values, strict=False)))
+        names = [name for name in model_variables(stages[-1]) if name not in new]
+        best = zip(reversed(names), reversed(_under("best_", saved).values()), strict=False)
+        state.best = BestEpoch(best_epoch, best_score, dict(best))
+    names = [name for name in all_variables(stages) if name not in new]
+    return Checkpoint(state, new | dict(zip(names, _under("value_", saved).values(), strict=False)))
+
+
+def _new_since_format_1(stages: Sequence[Stage]) -> dict[str, Any]:
+    """`GaussianNoise` was Keras's layer, whose state fits kdrop's; at a stddev of 0 it had none."""
+    from kdrop.layers import GaussianNoise
+
+    return {
+        f"{stage.name}/{layer.name}/noise_state": layer.noise_state
+        for stage in stages
+        for layer in stage.model.layers
+        if isinstance(layer, GaussianNoise) and not layer.strength
+    }
 
 
 def _from_row(row: dict[str, Any]) -> EpochRecord:

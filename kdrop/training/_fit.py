@@ -103,6 +103,7 @@ class Trainer:
         engine: The devices. `engine.is_chief` says whether this worker should write and print.
         state: How far training has got.
         steps_per_epoch: In the current stage.
+        is_recalibrated: Whether `recalibrate` has run since the last step.
     """
 
     def __init__(
@@ -110,6 +111,7 @@ class Trainer:
     ) -> None:
         self.stages, self.data, self.engine, self.state = stages, data, engine, state
         self.steps_per_epoch = 0
+        self.is_recalibrated = False
         self._features: dict[str, Split] = {}
 
     @property
@@ -126,6 +128,7 @@ class Trainer:
         Returns:
             The model's outputs for each example.
         """
+        self.recalibrate()
         return self._predictor.outputs(self.examples(self.stages[-1], split).inputs)
 
     def score(self, split: str) -> Scores:
@@ -138,6 +141,13 @@ class Trainer:
             The task's scores.
         """
         return self._predictor.task.score(self.outputs(split), self.data[split].targets)
+
+    def recalibrate(self) -> None:
+        """Bring batch normalisation up to date, if the last stage asks for that."""
+        stage = self.stages[-1]
+        if stage.recalibrates and not self.is_recalibrated:
+            self._predictor.recalibrate_batch_norm(self.examples(stage, "train").inputs)
+            self.is_recalibrated = True
 
     def examples(self, stage: Stage, name: str) -> Split:
         """Give a split as a stage takes it: through its frozen part, if it has one.
@@ -184,6 +194,7 @@ class _Loop:
                 if stage.begin:
                     stage.begin()
                 self._run_stage(stage)
+            self.trainer.recalibrate()
             self._tell("on_train_end")
 
     def _tell(self, event: str, *details: Any) -> None:
@@ -227,7 +238,7 @@ class _Loop:
                 self._check_finite(stage, losses)
                 for loss in losses.tolist():  # One by one, so that the sum ignores how calls fell.
                     state.loss_sum += loss
-                state.step = last
+                state.step, self.trainer.is_recalibrated = last, False
                 self._count_time()
                 self._tell("on_steps_end")
 

@@ -1,5 +1,5 @@
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +26,9 @@ class Stage:
         batch_size: Over all devices together.
         learning_rate: By default, the optimiser's own.
         momentum: Likewise.
+        noise_schedules: For adjustable noise layers, the schedule that each one's strength follows.
+        recalibrates: Whether batch normalisation takes its statistics again, without noise, before
+            the model is scored or returned.
         evaluate_every: Epochs between scorings of the held-out splits; by default there are none.
         borrowed: Variables of earlier stages that `example_losses` reads.
         begin: Sets the stage up from what the earlier ones learned.
@@ -45,6 +48,8 @@ class Stage:
     batch_size: int
     learning_rate: float | Schedule | None = None
     momentum: float | Schedule | None = None
+    noise_schedules: Mapping[Any, Schedule] = field(default_factory=dict)
+    recalibrates: bool = False
     evaluate_every: int | None = None
     borrowed: Sequence["keras.Variable"] = ()
     begin: Callable[[], None] | None = None
@@ -60,7 +65,8 @@ class Stage:
     @property
     def schedules(self) -> dict[str, float | Schedule | None]:
         """Each setting that may change from epoch to epoch, by its name in the history."""
-        return {"learning_rate": self.learning_rate, "momentum": self.momentum}
+        noise = {_setting_name(layer): schedule for layer, schedule in self.noise_schedules.items()}
+        return {"learning_rate": self.learning_rate, "momentum": self.momentum, **noise}
 
     def begin_epoch(self, epoch: int) -> dict[str, float]:
         """Follow the schedules.
@@ -72,13 +78,19 @@ class Stage:
             The value that each setting now has.
         """
         values = {}
-        for name, schedule in self.schedules.items():
-            if schedule is not None:
+        for name in ("learning_rate", "momentum"):
+            if (schedule := getattr(self, name)) is not None:
                 values[name] = schedule(epoch) if callable(schedule) else schedule
                 setattr(self.optimizer, name, values[name])
             elif getattr(self.optimizer, name, None) is not None:
                 values[name] = optimizer_setting(self.optimizer, name)
+        for layer, schedule in self.noise_schedules.items():
+            layer.strength = values[_setting_name(layer)] = schedule(epoch)
         return values
+
+
+def _setting_name(layer: Any) -> str:
+    return f"{layer.name}/{layer.strength_argument}"
 
 
 def optimizer_setting(optimizer: Any, name: str) -> float:

@@ -9,6 +9,7 @@ pytestmark = pytest.mark.portable
 EXAMPLES = {
     "Dropout": ({"rate": 0.3, "noise_shape": (None, 1, None)}, (5, 4)),
     "GaussianDropout": ({"rate": 0.3, "seed": 1}, (6,)),
+    "GaussianNoise": ({"stddev": 1.5}, (3, 2)),
     "GaussianSubsampling2D": ({"stride": 2, "size": 3}, (7, 6, 3)),
     "LocalResponseNormalization": ({"size": 3, "alpha": 0.5}, (4, 4, 6)),
     "LocallyConnected2D": ({"filters": 2, "kernel_size": 3, "padding": "same"}, (4, 5, 3)),
@@ -30,6 +31,7 @@ def test_layer_contract(name):
         ("Dropout", {"rate": float("nan")}),
         ("Dropout", {"noise_shape": 3}),
         ("GaussianDropout", {"seed": "x"}),
+        ("GaussianNoise", {"stddev": -1}),
         ("GaussianSubsampling2D", {"size": 4}),
         ("LocalResponseNormalization", {"alpha": -1}),
         ("LocallyConnected2D", {"kernel_size": (1, 2, 3)}),

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kdrop.layers import Dropout, GaussianDropout
+from kdrop.layers import Dropout, GaussianDropout, GaussianNoise
 from tests.helpers import numpy
 
 pytestmark = pytest.mark.portable
@@ -39,7 +39,7 @@ def test_scales_by_the_keep_probability_at_test_time():
     np.testing.assert_array_equal(numpy(GaussianDropout(0.2)(ONES)), 1)
 
 
-@pytest.mark.parametrize("kind", [Dropout, GaussianDropout])
+@pytest.mark.parametrize("kind", [Dropout, GaussianDropout, GaussianNoise])
 def test_masks_are_independent_in_every_direction(kind):
     layer = kind(0.5, seed=0)
     first, second = draw(layer), draw(layer)
@@ -73,6 +73,16 @@ def test_no_two_units_or_examples_are_related():
 def test_gaussian_noise_has_the_papers_distribution():
     noise = draw(GaussianDropout(0.2)).ravel()
     assert stats.kstest(noise, stats.norm(1, 0.5).cdf).pvalue > 1e-4
+
+
+def test_additive_noise_is_gaussian_and_only_in_training():
+    layer, x = GaussianNoise(2.0, seed=0), np.full((2000, 2000), 3, "float32")
+    noise = (draw(layer, x).ravel().astype("float64") - 3) / 2
+    assert stats.kstest(noise, "norm").statistic < 0.0015
+    moments = noise.mean(), noise.std(), stats.skew(noise), stats.kurtosis(noise)
+    assert moments == pytest.approx((0, 1, 0, 0), abs=0.01)
+    assert np.mean(np.abs(noise) > 3) == pytest.approx(0.0027, rel=0.1)
+    np.testing.assert_array_equal(numpy(layer(ONES)), 1)
 
 
 def test_masks_are_the_same_on_every_backend_compiled_or_not():

@@ -155,7 +155,7 @@ def test_keras_layers_that_cannot_promise_the_same_answer_are_named(small):
     output = kdrop_command(
         "train", small, f"model.layers={layers}", "strategy.name=mirrored", TWO_CPUS
     )
-    assert "BatchNormalization and Dropout can depend on how a batch is divided" in output.stderr
+    assert "Keras's Dropout can depend on how a batch is divided" in output.stderr
 
 
 @pytest.mark.parametrize(

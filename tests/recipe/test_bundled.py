@@ -28,7 +28,7 @@ COUNTS = {
 
 
 def test_every_paper_recipe_has_a_baseline_without_dropout():
-    assert set(bundled_recipes()) == {*COUNTS, "quickstart", "mnist-fast"}
+    assert set(bundled_recipes()) == {*COUNTS, "quickstart", "mnist-fast", "mnist-best"}
     for name in PARAMETERS:
         baseline = load_recipe(load_recipe(name).baseline)
         assert not any("Dropout" in layer.name for layer in baseline.model.layers)

@@ -17,6 +17,11 @@ SCENARIOS = {
         "RandomGroupConv2D: {filters: 4, kernel_size: 2, groups: 2}, GaussianDropout: {rate: 0.1}, "
         f"LocallyConnected2D: {{filters: 2, kernel_size: 2}}, Flatten, {_OUT}]}}"
     ),
+    "normalized": (
+        "training: {optimizer: AdamW, momentum: null, learning_rate: {CosineDecay: {initial: 0.03, epochs: 4, warmup: 1}}}\n"
+        "model: {layers: [GaussianNoise: {stddev: {LinearDecay: {initial: 0.3, epochs: 4}}}, Dense: {units: 8, use_bias: false}, "
+        "BatchNormalization, ReLU, Dropout: {rate: {LinearDecay: {initial: 0.4, epochs: 8}}}, Dense: {units: 3, activation: softmax}]}"
+    ),
     "dbn": f"pretraining: {{{_RBMS}}}",
     "dbm": (
         f"pretraining: {{{_RBMS}, dbm: {{epochs: 2, batch_size: 21, learning_rate: 0.05, chains: 7, "

@@ -11,10 +11,13 @@ class DropConnect(kdrop.layers.NoiseLayer):
     """A dense layer that drops single weights, afresh for each example (Wan et al., 2013)."""
 
     def __init__(self, units: int, rate: float = 0.5, activation: Any = None, **kwargs: Any):
-        if not 0 <= rate < 1:
-            raise ValueError(f"`rate` must be in [0, 1). Received: rate={rate}")
         super().__init__(rate, **kwargs)
         self.units, self.activation = units, keras.activations.get(activation)
+
+    def check_strength(self, value: float) -> float:
+        if not 0 <= value < 1:
+            raise ValueError(f"`rate` must be in [0, 1). Received: rate={value}")
+        return float(value)
 
     def build(self, input_shape: Any) -> None:
         self.kernel = self.add_weight(name="kernel", shape=(input_shape[-1], self.units))

@@ -38,6 +38,7 @@ training:
   max_norm: null
   per_weight: {}
   precision: float32
+  recalibrate_batch_norm: true
   early_stopping: {patience: 5, monitor: loss}
   evaluate_every: 1
   checkpoint_seconds: 30.0
