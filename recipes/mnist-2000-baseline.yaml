@@ -7,8 +7,8 @@ extends: mnist-2000
 model:
   layers:
     - Flatten
-    - Dense: {units: 2000, activation: sigmoid}
-    - Dense: {units: 2000, activation: sigmoid}
+    - &hidden {Dense: {units: 2000, activation: sigmoid, bias_initializer: {Constant: {value: -2}}}}
+    - *hidden
     - Dense: {units: 10, activation: softmax}
 training:
   # Ours: at the paper's rate of 10, the net stays at chance without dropout.

@@ -7,9 +7,9 @@ extends: mnist-deep
 model:
   layers:
     - Flatten
-    - Dense: {units: 1200, activation: sigmoid}
-    - Dense: {units: 1200, activation: sigmoid}
-    - Dense: {units: 1200, activation: sigmoid}
+    - &hidden {Dense: {units: 1200, activation: sigmoid, bias_initializer: {Constant: {value: -2}}}}
+    - *hidden
+    - *hidden
     - Dense: {units: 10, activation: softmax}
 training:
   # Ours: at the paper's rate of 10, the net stays at chance without dropout.

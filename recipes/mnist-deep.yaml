@@ -8,11 +8,11 @@ model:
   layers:
     - Flatten
     - Dropout: {rate: 0.2}
-    - Dense: {units: 1200, activation: sigmoid}
+    - &hidden {Dense: {units: 1200, activation: sigmoid, bias_initializer: {Constant: {value: -2}}}}
     - Dropout: {rate: 0.5}
-    - Dense: {units: 1200, activation: sigmoid}
+    - *hidden
     - Dropout: {rate: 0.5}
-    - Dense: {units: 1200, activation: sigmoid}
+    - *hidden
     - Dropout: {rate: 0.5}
     - Dense: {units: 10, activation: softmax}
 baseline: mnist-deep-baseline
