@@ -20,8 +20,8 @@ class MaxNorm(keras.callbacks.Callback):
     """Project each hidden unit's incoming weights onto a ball after every update.
 
     A batch callback fires only once per `steps_per_execution`, so this one puts a constraint on
-    each kernel for as long as `fit` lasts. A kernel that already has a `kdrop.constraints.MaxNorm`
-    keeps its own bound; any other constraint runs first.
+    each kernel for as long as `fit` lasts. A kernel whose layer has a `kdrop.constraints.MaxNorm`
+    keeps that bound instead. Any other constraint runs first, and any other bound holds too.
 
     Args:
         length: The bound on a unit's |w|.
@@ -60,6 +60,23 @@ class MaxNorm(keras.callbacks.Callback):
         Args:
             model: A built model.
         """
+        self._add_bounds(model, lasting=True)
+        model.train_function = None  # A traced step would ignore the new constraints.
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        model: Any = self.model
+        if not isinstance(model.make_train_function, _Undo):
+            model.__dict__["make_train_function"] = _Undo(model)
+        if model.built:
+            self._add_bounds(model, lasting=False)
+        else:
+            self._add_bounds_once_built(model)
+        model.make_train_function(force=True)
+
+    def on_train_end(self, logs: Logs = None) -> None:
+        self.model.make_train_function()  # Runs the `_Undo`.
+
+    def _add_bounds(self, model: keras.Model, *, lasting: bool) -> None:
         bounded = [found for layer in self.layers or [model] for found in kernels(layer)]
         if self.biases:
             weights = [w for layer in self.layers or [model] for w in layer.trainable_weights]
@@ -73,68 +90,61 @@ class MaxNorm(keras.callbacks.Callback):
                 "Set `output_layer` to bound the output units."
             )
         for kernel, axes in bounded:
-            if isinstance(model.make_train_function, _Undo):
-                model.make_train_function.replaced.append((kernel, kernel.constraint))
-            kernel.constraint = self._constraint(kernel.constraint, axes)
+            if isinstance(kernel.constraint, constraints.MaxNorm):
+                continue
+            if not isinstance(kernel.constraint, _Bounds):
+                kernel.constraint = _Bounds(kernel.constraint, axes)
+            bounds = kernel.constraint
+            (bounds.lasting if lasting else bounds.for_this_fit).append(self.squared_length)
 
-    def on_train_begin(self, logs: Logs = None) -> None:
-        model: Any = self.model
-        if not isinstance(model.make_train_function, _Undo):
-            model.__dict__["make_train_function"] = _Undo(model)
-        if model.built:
-            self.install(model)
-        else:
-            self._install_once_built(model)
-        model.make_train_function(force=True)  # A traced step would ignore the new constraints.
-
-    def on_train_end(self, logs: Logs = None) -> None:
-        self.model.make_train_function()  # Runs the `_Undo`.
-
-    def _install_once_built(self, model: keras.Model) -> None:
+    def _add_bounds_once_built(self, model: keras.Model) -> None:
         """On TensorFlow, `fit` makes missing weights in its first step, as it does the slots."""
         optimizer, build = model.optimizer, model.optimizer.build
 
-        def build_and_install(variables: Sequence[keras.Variable]) -> None:
+        def build_and_bound(variables: Sequence[keras.Variable]) -> None:
             optimizer.build = build
             build(variables)
-            self.install(model)
+            self._add_bounds(model, lasting=False)
 
-        optimizer.build = build_and_install
+        optimizer.build = build_and_bound
 
-    def _constraint(self, own: Any, axes: tuple[int, ...]) -> keras.constraints.Constraint:
-        if isinstance(own, constraints.MaxNorm):
-            axes = axes if own.axis is None else own.axis
-            return constraints.MaxNorm(squared_length=own.squared_length, axis=axes)
-        bound = constraints.MaxNorm(squared_length=self.squared_length, axis=axes)
-        return bound if own is None else _Chain(own, bound)
+
+@final
+class _Bounds(keras.constraints.Constraint):
+    """A weight's own constraint, and then the tightest of the callbacks' squared lengths."""
+
+    def __init__(self, own: Callable[[Any], Any] | None, axes: tuple[int, ...]) -> None:
+        self.own, self.axes = own, axes
+        self.lasting: list[float] = []
+        self.for_this_fit: list[float] = []
+
+    @property
+    def squared_length(self) -> float:
+        return min(self.lasting + self.for_this_fit)
+
+    def __call__(self, weights: Any) -> Any:
+        bound = constraints.MaxNorm(squared_length=self.squared_length, axis=self.axes)
+        return bound(self.own(weights) if self.own else weights)
 
 
 @final
 class _Undo:
-    """Stands in for a model's `make_train_function`, to put its own constraints back.
+    """Stands in for a model's `make_train_function`, to take away the last `fit`'s bounds.
 
     An interrupted `fit` tells no callback, but the next one begins by calling this.
     """
 
     def __init__(self, model: keras.Model) -> None:
         self.model, self.make = model, model.make_train_function
-        self.replaced: list[tuple[keras.Variable, Any]] = []
 
     def __call__(self, force: bool = False) -> None:
         if not force:
-            for kernel, own in reversed(self.replaced):
-                kernel.constraint = own
+            for weight in self.model.weights:
+                if isinstance(bounds := weight.constraint, _Bounds):
+                    bounds.for_this_fit.clear()
+                    weight.constraint = bounds if bounds.lasting else bounds.own
             del self.model.__dict__["make_train_function"]
         self.make(force=True)
-
-
-@final
-class _Chain(keras.constraints.Constraint):
-    def __init__(self, first: Callable[[Any], Any], second: Callable[[Any], Any]) -> None:
-        self.first, self.second = first, second
-
-    def __call__(self, weights: Any) -> Any:
-        return self.second(self.first(weights))
 
 
 @final

@@ -21,8 +21,8 @@ class MaxNorm(keras.constraints.Constraint):
     Args:
         length: The bound on |w|.
         squared_length: The bound on |w|^2. Give this or `length`.
-        axis: The axes that one unit's weights span. By default all but the last, which is a column
-            of a dense kernel, a whole convolution filter, or a single bias.
+        axis: The axes that one unit's weights span. By default they follow from the layer: a column
+            of a dense kernel, a whole filter of any kind of convolution, or a single bias.
 
     >>> kernel = ops.array([[3.0, 0.5], [4.0, 0.0]])
     >>> ops.convert_to_numpy(MaxNorm(length=2.5)(kernel)).tolist()

@@ -9,6 +9,7 @@ from keras import ops
 
 from kdrop import constraints
 from kdrop._keras.internals import CoupledDecayOptimizer
+from kdrop._keras.kernels import unit_axes
 from kdrop.errors import suggest
 from kdrop.schedules import Schedule
 
@@ -30,9 +31,10 @@ class SGD(CoupledDecayOptimizer):
         dampened: `False` leaves out the factor (1 - m), as the paper's convnets do.
         weight_decay: Goes through the velocity, unlike the decoupled decay of Keras's optimisers.
         per_weight: Settings for single weights: `rate_scale`, `weight_decay`, and `max_norm`,
-            which holds the arguments of `kdrop.constraints.MaxNorm`. A key is a weight's name
-            (`"bias"`), a layer's (`"conv1"`) or both (`"conv1/kernel"`). Where keys overlap, the
-            one with more parts wins, and then the later one.
+            which holds the arguments of `kdrop.constraints.MaxNorm`, and holds beside any
+            other constraint. A key is a weight's name (`"bias"`), a layer's (`"conv1"`) or both
+            (`"conv1/kernel"`). Where keys overlap, the one with more parts wins, and then the
+            later one.
         name: The optimiser's name.
         **kwargs: As for any Keras optimiser.
 
@@ -85,9 +87,21 @@ class SGD(CoupledDecayOptimizer):
         super().build(variables)
         self._velocities = self.add_optimizer_variables(variables, "velocity")
         self._settings = [self._settings_for(variable) for variable in variables]
-        for variable, settings in zip(variables, self._settings, strict=True):
-            if settings.get("max_norm"):
-                variable.constraint = constraints.MaxNorm(**settings["max_norm"])
+        self._bounds = [self.bound_of(variable) for variable in variables]
+
+    def bound_of(self, variable: keras.Variable) -> "constraints.MaxNorm | None":
+        """Look up the bound that `per_weight` puts on a weight.
+
+        Args:
+            variable: One of the model's.
+
+        Returns:
+            The bound, if there is one.
+        """
+        arguments = self._settings_for(variable).get("max_norm")
+        return (
+            constraints.MaxNorm(**{"axis": unit_axes(variable)} | arguments) if arguments else None
+        )
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         index = self._index_of(variable)
@@ -101,7 +115,10 @@ class SGD(CoupledDecayOptimizer):
             gradient = gradient + ops.multiply(variable, settings["weight_decay"])
         step = ops.multiply(velocity, momentum) - gradient * rate
         self.assign(velocity, step)
-        self.assign_add(variable, step)
+        if bound := self._bounds[index]:
+            self.assign(variable, bound(ops.add(variable, step)))
+        else:
+            self.assign_add(variable, step)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

@@ -11,6 +11,6 @@ model:
     - *hidden
     - Dense: {units: 10, activation: softmax}
 training:
-  # Ours: at the paper's rate of 10, the net stays at chance without dropout.
-  learning_rate: {ExponentialDecay: {initial: 1, factor: 0.998}}
+  # Ours: without dropout, 3 beat 1 and the paper's 10 on validation, with 800 units.
+  learning_rate: {ExponentialDecay: {initial: 3, factor: 0.998}}
 paper: {data: mnist, value: 0.016, setting: "the best earlier result without dropout"}

@@ -20,6 +20,6 @@ training:
   batch_size: 100
   learning_rate: {ExponentialDecay: {initial: 10, factor: 0.998}}
   momentum: {MomentumRamp: {start: 0.5, end: 0.99, epochs: 500}}
-  max_norm: {squared_length: 15, output_layer: true}  # Ours: the output layer; see mnist.yaml.
+  max_norm: {squared_length: 15, output_layer: true}  # Ours: as in the authors' code, the softmax too.
 baseline: reuters-baseline
 paper: {data: rcv1-v2, value: 0.2962, setting: "with dropout"}

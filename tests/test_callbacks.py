@@ -170,3 +170,64 @@ def test_keras_dropout_cannot_follow_a_schedule():
             callbacks=[kdrop.callbacks.DropoutScheduler(abs)],
             verbose=0,
         )
+
+
+def two_layers(**arguments):
+    hidden = dense(name="hidden", **arguments)
+    return keras.Sequential([keras.Input((5,)), hidden, dense()]), hidden
+
+
+def with_own_bound(model, length):
+    per_weight = {"hidden/kernel": {"max_norm": {"length": length}}}
+    model.compile(kdrop.optimizers.SGD(0.0, per_weight=per_weight), "mse")
+
+
+@pytest.mark.parametrize("lengths", [(1, 2), (2, 1)])
+def test_of_several_bounds_the_tightest_holds(lengths):
+    model, hidden = two_layers()
+    fit(model, *(MaxNorm(length=length) for length in lengths))
+    assert norm(hidden) == 1
+    model, hidden = two_layers()
+    with_own_bound(model, lengths[0])
+    fit(model, MaxNorm(length=lengths[1]))
+    assert norm(hidden) == 1
+    hidden.kernel.assign(np.ones((5, 5)))
+    fit(model)
+    assert norm(hidden) == lengths[0]
+
+
+def test_an_optimisers_bound_keeps_the_layers_constraint():
+    model, hidden = two_layers(kernel_constraint="non_neg")
+    hidden.kernel.assign(2 * np.tri(5) - 1)
+    with_own_bound(model, 1)
+    fit(model)
+    assert norm(hidden) == 1
+    assert hidden.kernel.numpy().min() == 0
+
+
+def test_an_installed_bound_acts_after_a_fit_and_outlasts_others():
+    model, hidden = two_layers()
+    fit(model)
+    MaxNorm(length=2).install(model)
+    for callbacks, expected in (([], 2), ([MaxNorm(length=1)], 1), ([], 2)):
+        hidden.kernel.assign(np.ones((5, 5)))
+        fit(model, *callbacks)
+        assert norm(hidden) == expected
+
+
+@pytest.mark.parametrize("given_by", ["constraint", "optimizer"])
+@pytest.mark.parametrize(
+    ("kind", "unit_axes"), [(layers.Conv2DTranspose, (0, 1, 3)), (layers.DepthwiseConv2D, (0, 1))]
+)
+def test_every_way_of_giving_a_bound_knows_the_units(kind, unit_axes, given_by):
+    is_depthwise = kind is layers.DepthwiseConv2D
+    arguments = {"kernel_size": 2, "name": "hidden"} | ({} if is_depthwise else {"filters": 3})
+    if given_by == "constraint":
+        key = "depthwise_constraint" if is_depthwise else "kernel_constraint"
+        arguments[key] = kdrop.constraints.MaxNorm(length=0.01)
+    layer = kind(**arguments)
+    model = keras.Sequential([keras.Input((4, 4, 4)), layer, layers.Flatten(), dense()])
+    if given_by == "optimizer":
+        with_own_bound(model, 0.01)
+    fit(model, x=np.ones((4, 4, 4, 4), "float32"))
+    np.testing.assert_allclose(np.sqrt((layer.kernel.numpy() ** 2).sum(unit_axes)), 0.01, rtol=1e-4)

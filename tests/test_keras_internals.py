@@ -99,3 +99,9 @@ def test_the_lazy_tensorflow_module(monkeypatch):
     monkeypatch.delitem(sys.modules, "tensorflow", raising=False)
     with internals.without_importing_tensorflow():
         assert not internals.module_utils.tensorflow.available
+
+
+def test_recurrent_cells_make_their_masks_in_one_method():
+    cell = keras.layers.LSTMCell(2, dropout=0.5, recurrent_dropout=0.5)
+    cell._create_dropout_mask = lambda like, rate: (rate, cell.dropout_mask_count)
+    assert cell.get_dropout_mask(None) == cell.get_recurrent_dropout_mask(None) == (0.5, 4)

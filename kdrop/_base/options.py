@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic.fields import FieldInfo
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,11 @@ class Options(BaseModel):
         if not isinstance(given, dict):
             return given
         unknown = UnknownKey(tuple(cls.model_fields))
-        return {key: value if key in unknown.known else unknown for key, value in given.items()}
+        return {
+            key: value if key in unknown.known else unknown
+            for key, value in given.items()
+            if value is not None or not _needs_a_value(cls.model_fields.get(key))
+        }
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -34,6 +40,13 @@ class Options(BaseModel):
         if _took_boolean_as_number(given, value):
             raise ValueError("expected a number, not true or false")
         return value
+
+
+def _needs_a_value(field: FieldInfo | None) -> bool:
+    """If so, `null` can only mean the default."""
+    if field is None or field.annotation is Any:
+        return False
+    return NoneType not in get_args(field.annotation)
 
 
 def _took_boolean_as_number(given: Any, value: Any) -> bool:

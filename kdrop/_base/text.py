@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+def printable_lines(text: object) -> str:
+    """As `printable`, but with its line breaks."""
+    return "\n".join(map(printable, str(text).split("\n")))
+
+
 def escape_formula(cell: str) -> str:
     """Keep a spreadsheet from running a cell as a formula.
 

@@ -12,7 +12,7 @@ def all_layers(layer: Any) -> list[keras.Layer]:
 
 
 def own_trainable_variables(layer: keras.Layer) -> list[keras.Variable]:
-    return list(layer._trainable_variables)
+    return list(getattr(layer, "_trainable_variables", ()))  # A layer may have failed to start.
 
 
 def has_seed_generator(layer: keras.Layer) -> bool:

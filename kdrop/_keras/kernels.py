@@ -1,5 +1,6 @@
 """Which weights feed which units."""
 
+import gc
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,8 +30,19 @@ def kernels(layer: keras.Layer) -> Iterator[tuple[keras.Variable, tuple[int, ...
 
 
 def unit_axes(weights: Any) -> tuple[int, ...]:
-    """The axes of one unit's weights: the variable's `unit_axes` if a layer set that."""
-    return getattr(weights, "unit_axes", tuple(range(len(weights.shape) - 1)))
+    """The axes of one unit's weights: those of its layer's kind, or else all but the last."""
+    if isinstance(weights, keras.Variable) and not hasattr(weights, "unit_axes"):
+        # A constraint or an optimiser is given only the variable, which does not know its layer.
+        for layer in [x for x in gc.get_objects() if issubclass(type(x), keras.Layer)]:
+            _mark_own(layer)
+        weights.unit_axes = _marked_axes(weights)
+    return _marked_axes(weights)
+
+
+def mark_unit_axes(model: keras.Layer) -> None:
+    """Spare `unit_axes` the search for the layers of this model's variables."""
+    for layer in all_layers(model):
+        _mark_own(layer)
 
 
 def output_layers(model: keras.Layer) -> list[keras.Layer]:
@@ -62,4 +74,14 @@ def _axes(layer: keras.Layer, kernel: keras.Variable) -> tuple[int, ...]:
     if isinstance(layer, layers.EinsumDense):
         operands, result = layer.equation.split("->")
         return tuple(i for i, letter in enumerate(operands.split(",")[1]) if letter not in result)
-    return unit_axes(kernel)
+    return _marked_axes(kernel)
+
+
+def _mark_own(layer: keras.Layer) -> None:
+    for variable in own_trainable_variables(layer):
+        is_kernel = variable.name.endswith("kernel")
+        variable.unit_axes = _axes(layer, variable) if is_kernel else _marked_axes(variable)
+
+
+def _marked_axes(weights: Any) -> tuple[int, ...]:
+    return getattr(weights, "unit_axes", tuple(range(len(weights.shape) - 1)))

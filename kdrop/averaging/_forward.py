@@ -10,10 +10,11 @@ import keras
 from keras import ops
 
 from kdrop._base.types import Tensor
+from kdrop._keras.recurrent import draw_masks_with, dropout_cells
 from kdrop._keras.view import View
 from kdrop.averaging._repetition import repeat_batch, run_repeated
 from kdrop.errors import UsageError
-from kdrop.layers._adapters import Sampler, samplers
+from kdrop.layers._adapters import Sampler, recurrent_layers, recurrent_mask, samplers
 from kdrop.layers._noise_key import Draw, NoiseKey
 from kdrop.layers._noise_layer import as_floats
 
@@ -28,11 +29,14 @@ class Plan:
 
     masks: Masks
     samplers: Mapping[keras.Layer, Sampler]
+    recurrent: Sequence[keras.Layer]
     watched: Sequence[keras.Layer]
 
     @classmethod
     def of(cls, model: keras.Model, masks: Masks, watched: Sequence[keras.Layer]) -> "Plan":
-        return cls(masks, {} if masks == "none" else samplers(model), watched)
+        if masks == "none":
+            return cls(masks, {}, [], watched)
+        return cls(masks, samplers(model), recurrent_layers(model), watched)
 
 
 @dataclass
@@ -58,7 +62,10 @@ class ForwardPass:
         width = ops.shape(positions)[0]
         samples = start[1] + ops.arange(self.times * width, dtype="int32") // width
         new_key = functools.partial(self._new_key, start[0], samples, positions)
-        view = View(model, [*self.plan.samplers, *self.plan.watched])
+        cells = [cell for layer in self.plan.recurrent for cell in dropout_cells(layer)]
+        view = View(model, [*self.plan.samplers, *cells, *self.plan.watched])
+        for layer in self.plan.recurrent:
+            draw_masks_with(view, layer, functools.partial(_sample_recurrent, new_key))
         for layer, sampler in self.plan.samplers.items():
             view.override(layer, call=functools.partial(_sample, layer, sampler, new_key))
         for layer in self.plan.watched:
@@ -92,6 +99,10 @@ def _sample(
 ) -> Tensor:
     inputs = as_floats(inputs, layer)
     return sampler(inputs, new_key(keras.backend.standardize_dtype(inputs.dtype)))
+
+
+def _sample_recurrent(new_key: Callable[[str], NoiseKey], like: Tensor, rate: float) -> Tensor:
+    return recurrent_mask(like, new_key(keras.backend.standardize_dtype(like.dtype)), rate)
 
 
 class _NumberedKey(NoiseKey):

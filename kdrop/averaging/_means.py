@@ -100,5 +100,8 @@ def _distributions(probabilities: np.ndarray) -> np.ndarray:
     if values.shape[-1] == 1:
         values = np.concatenate([1 - values, values], axis=-1)
     if values.min() < -1e-6 or not np.allclose(values.sum(axis=-1), 1, atol=0.02):
-        raise ValueError("The predictions must be probabilities that sum to 1 over the last axis.")
+        raise ValueError(
+            "The predictions must be probabilities that sum to 1 over the last axis. For a "
+            "regression, or for logits, use `uncertainty(..., probabilities=False)`."
+        )
     return values

@@ -22,8 +22,8 @@ def monte_carlo(
 ) -> np.ndarray:
     """Predict with randomly thinned nets.
 
-    Only noise layers sample, whether kdrop's or Keras's. All else, BatchNorm included, runs as at
-    test time, and the model is not touched.
+    Only noise layers sample, whether kdrop's or Keras's, and the dropout inside recurrent layers.
+    All else, BatchNorm included, runs as at test time, and the model is not touched.
 
     Args:
         model: Any Keras model with one output.

@@ -1,6 +1,8 @@
 """Running many thinned nets over many examples, a bounded and compiled batch at a time."""
 
 import functools
+import math
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +11,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdrop._base import arguments, batch_sizes
+from kdrop._base import arguments, batch_sizes, limits
 from kdrop._base.types import Tensor
 from kdrop._keras.graph import all_layers
 from kdrop.averaging._forward import ForwardPass, Masks, Plan
 from kdrop.errors import UsageError
-from kdrop.layers._adapters import strengths
+from kdrop.layers._adapters import strengths, unsampled
 from kdrop.layers._random import choose_seed
 
 _MAX_ROWS = 2**14
@@ -56,6 +58,8 @@ class ThinnedNets:
                 "there is nothing to sample: the model has no dropout or other noise layer with a "
                 "rate above 0. A layer of your own must be a kdrop.layers.NoiseLayer."
             )
+        if masks != "none" and (names := unsampled(model)):
+            warnings.warn(f"the noise of {', '.join(names)} cannot be sampled", stacklevel=1)
         shapes = [tensor.shape for tensor in (*self._arrays, *trial.activities.values())]
         shapes += [(1, *draw.shape) for draw in self.draws]
         self._max_rows = min(batch_sizes.max_rows(shapes), _MAX_ROWS)
@@ -63,7 +67,7 @@ class ThinnedNets:
     def blocks(
         self, samples: int, seed: int = 0, *, first_example: int = 0, batch_size: int | None = None
     ) -> Iterator[Block]:
-        samples, seed = arguments.count("samples", samples), choose_seed(seed)
+        samples, seed = self._checked(samples), choose_seed(seed)
         rows = batch_size or self._max_rows
         # As many samples as fit go in one batch: they share the layers before the first noise.
         times = batch_sizes.even_size(samples, rows)
@@ -90,10 +94,16 @@ class ThinnedNets:
         for block in self.blocks(samples, seed, **options):
             if not wholes:
                 shapes = [(samples, self.examples, *part.shape[2:]) for part in block.values]
+                limits.require_memory(4 * sum(map(math.prod, shapes)), "keeping every sample")
                 wholes = [np.empty(shape, "float32") for shape in shapes]
             for whole, part in zip(wholes, block.values, strict=True):
                 whole[block.samples, block.examples] = part
         return wholes
+
+    def _checked(self, samples: int) -> int:
+        if self._masks != "numbered":  # Enumeration has a limit of its own.
+            limits.check("samples", samples, limits.MAX_SAMPLES)
+        return arguments.count("samples", samples)
 
 
 def as_arrays(inputs: Any) -> Any:

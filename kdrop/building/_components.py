@@ -10,6 +10,7 @@ import keras
 
 import kdrop
 from kdrop import plugins
+from kdrop._base import limits
 from kdrop.errors import suggest, summarize
 from kdrop.recipe._values import Component
 
@@ -142,6 +143,8 @@ def _argument(name: str, value: Any, accepted: dict[str, inspect.Parameter]) -> 
     if type(default) in (int, float) or name in ("units", "filters"):
         if _holds(value, lambda item: isinstance(item, bool | str)):
             raise ValueError(f"expected a number, not {value!r:.60}")
+        if name in ("units", "filters"):
+            limits.check(name, value, limits.MAX_UNITS)
         return float(value) if type(default) is float and type(value) is int else value
     return value
 

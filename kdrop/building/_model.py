@@ -2,21 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
 
 from kdrop import callbacks
 from kdrop._keras.internals import to_snake_case
-from kdrop._keras.kernels import activation_of
+from kdrop._keras.kernels import activation_of, mark_unit_axes
 from kdrop.building import _components as components
+from kdrop.building import _unworkable as unworkable
 from kdrop.building._components import ComponentError
 from kdrop.building._noise import noise_schedule
 from kdrop.building._pretrainable import Pretrainable, find_pretrainable
 from kdrop.building._seeding import seeded
+from kdrop.building._size import counting_weights
 from kdrop.data import Signature
 from kdrop.errors import RecipeError, suggest, summarize
 from kdrop.layers import NoiseLayer
@@ -38,15 +40,30 @@ class Assembly:
     noise_schedules: dict[NoiseLayer, Schedule]
 
 
-def build(recipe: Recipe, signature: Signature) -> Assembly:
-    """Build all that the recipe names for data of this shape, or report its mistakes together."""
-    check = _Checker(recipe)
+def build(
+    recipe: Recipe,
+    signature: Signature,
+    data_defaults: Mapping[str, Callable[[], Any]] | None = None,
+    *,
+    strict: bool = True,
+) -> Assembly:
+    """Build all that the recipe names for data of this shape, or report its mistakes together.
+
+    Args:
+        recipe: Checked by the first pass.
+        signature: The shape of the data.
+        data_defaults: By argument, how to find the default that a layer should take from the data.
+        strict: Refuse the settings that cannot work in training. A stored run may have them.
+    """
+    check = _Checker(recipe, data_defaults or {}, strict)
     if recipe.augmentation:
         with check.at("augmentation"):
             signature = recipe.augmentation.apply_to(signature)
-    layers = [_create_layer(check, index, name) for index, name in enumerate(_names(recipe))]
-    model = None if check.problems else _connect(check, layers, signature)
+    with counting_weights():
+        layers = [_create_layer(check, index, name) for index, name in enumerate(_names(recipe))]
+        model = None if check.problems else _connect(check, layers, signature)
     if model is not None:
+        mark_unit_axes(model)
         _check_output(check, model, signature)
     optimizer = _create_optimizer(check)
     loss = _create_loss(check, signature)
@@ -66,12 +83,18 @@ def build(recipe: Recipe, signature: Signature) -> Assembly:
     return Assembly(model, optimizer, loss, find_pretrainable(recipe, model), schedules)
 
 
+@dataclass
 class _Checker:
     """Collects mistakes, each with its place in the recipe."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
-        self.problems: list[str] = []
+    recipe: Recipe
+    data_defaults: Mapping[str, Callable[[], Any]]
+    strict: bool
+    problems: list[str] = field(default_factory=list)
+
+    def refuse(self, reasons: Iterator[str]) -> None:
+        if self.strict and (reason := next(reasons, None)):
+            raise ValueError(reason)
 
     def report(self, message: str, *path: str | int) -> None:
         self.problems.append(f"{self.recipe.locate(*path)}: {message}")
@@ -121,7 +144,10 @@ def _create_layer(check: _Checker, index: int, name: str) -> Any:
             raise ValueError(f"the name {name!r} may have only letters, digits, '_', '-' and '.'")
         schedules = noise_schedule(spec)
         arguments |= {key: schedule(0) for key, schedule in schedules.items()} | {"name": name}
+        unset = components.parameters(components.find("layer", spec.name)).keys() - arguments.keys()
+        defaults |= {key: find() for key, find in check.data_defaults.items() if key in unset}
         layer = components.create("layer", Component(spec.name, arguments), **defaults)
+        check.refuse(unworkable.of_layer(layer))
         for schedule in schedules.values():
             for value in schedule.extremes:
                 layer.check_strength(value)
@@ -171,6 +197,7 @@ def _create_optimizer(check: _Checker) -> Any:
     training = check.recipe.training
     with check.at("training", "optimizer"):
         optimizer = components.create("optimizer", training.optimizer)
+        check.refuse(unworkable.of_optimizer(optimizer, training.optimizer))
         if training.per_weight:
             settings = training.per_weight.items()
             optimizer.per_weight = {key: s.model_dump(exclude_none=True) for key, s in settings}
@@ -186,4 +213,7 @@ def _create_loss(check: _Checker, signature: Signature) -> Any:
         softmax_loss = "Categorical" in components.find("loss", component.name).__name__
         if softmax_loss and not signature.task.gives_probabilities:
             raise ValueError(f"{component.name} is for classes, but the targets are numbers")
-        return components.create("loss", component, reduction=None, from_logits=softmax_loss)
+        settings = {"reduction": None, "from_logits": softmax_loss, "axis": -1}
+        loss = components.create("loss", component, **settings)
+        check.refuse(unworkable.of_loss(loss, component, signature.task))
+        return loss

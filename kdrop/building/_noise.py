@@ -1,5 +1,6 @@
 """The noise in a recipe's layers."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,14 +17,18 @@ from kdrop.schedules import Schedule
 
 def switching_noise_off(recipe: Recipe) -> dict[str, int]:
     """The changes that leave the recipe without dropout or any other noise layer's noise."""
-    changes = {}
-    for index, layer in enumerate(recipe.model.layers):
-        cls = _components.find("layer", layer.name)
-        defaults = {name: p.default for name, p in _components.parameters(cls).items()}
-        for name in noise_arguments(cls):
-            if (defaults | layer.arguments).get(name):
-                changes[f"model.layers.{index}.{name}"] = 0
-    return changes
+    layers = enumerate(recipe.model.layers)
+    return {f"model.layers.{index}.{key}": 0 for index, layer in layers for key in _noise(layer)}
+
+
+def _noise(layer: Component) -> Iterator[str]:
+    """The keys that give a layer noise, those of any layer that it wraps included."""
+    cls = _components.find("layer", layer.name)
+    defaults = {name: p.default for name, p in _components.parameters(cls).items()}
+    yield from (name for name in noise_arguments(cls) if (defaults | layer.arguments).get(name))
+    for name in ("layer", "backward_layer"):
+        if inner := layer.arguments.get(name):
+            yield from (f"{name}.{key}" for key in _noise(Component.read(inner)))
 
 
 def noise_schedule(layer: Component) -> dict[str, Schedule]:

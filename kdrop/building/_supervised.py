@@ -16,6 +16,12 @@ from kdrop.layers._adapters import has_noise
 from kdrop.recipe._schema import Training
 from kdrop.training import Stage
 
+_TAKING_LABELS = (
+    keras.losses.CategoricalGeneralizedCrossEntropy,
+    keras.losses.SparseCategoricalCrossentropy,
+    keras.losses.SparseCategoricalFocalCrossentropy,
+)
+
 
 def supervised_stage(
     assembly: Assembly,
@@ -33,10 +39,11 @@ def supervised_stage(
             preprocessing = preprocessing.bypassed(joined.output.shape[1:])
     normalizers = [*filter(learns_statistics, model.layers)]
     forward = _for_training(model, normalizers, logits=loss.get_config().get("from_logits", False))
-    one_hot = preprocessing.task.gives_probabilities and "Sparse" not in type(loss).__name__
+    one_hot = preprocessing.task.gives_probabilities and not isinstance(loss, _TAKING_LABELS)
 
     def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
-        outputs = forward(inputs, training=True)
+        # A new tensor: a binary loss would take the logits that Keras hides on it for a sigmoid's.
+        outputs = forward(inputs, training=True) + 0
         return loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
 
     is_noisy = has_noise(model) or bool(assembly.noise_schedules)

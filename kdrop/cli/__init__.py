@@ -9,6 +9,7 @@ import click
 
 import kdrop
 from kdrop import backend
+from kdrop._base.terminal import discard, remark
 from kdrop.cli._compare import compare
 from kdrop.cli._evaluate import evaluate
 from kdrop.cli._export import export
@@ -29,18 +30,29 @@ class _Commands(click.Group):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", DataWarning)
-                warnings.showwarning = lambda message, *_, **__: click.echo(
-                    f"warning: {message}", err=True
-                )
-                return super().invoke(context)
+                warnings.showwarning = lambda message, *_, **__: remark(f"warning: {message}")
+                result = super().invoke(context)
+                sys.stdout.flush()
+                return result
         except (UsageError, RunError) as error:
-            click.echo(f"error: {error}", err=True)
+            remark(f"error: {error}")
             if isinstance(error, WorkerLost):
                 os._exit(1)  # An orderly exit would wait for the lost worker, and then abort.
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except Interrupted as stop:
-            click.echo(stop, err=True)
+            remark(stop)
             sys.exit(128 + stop.signal_number)
+        except BrokenPipeError:  # The work is done, and its reader, such as `head`, has had enough.
+            discard(sys.stdout)
+        except OSError as error:
+            remark(
+                f"error: {error.filename or 'cannot write the output'}: {error.strerror or error}"
+            )
+            discard(sys.stdout)
+            sys.exit(1)
+        except MemoryError:
+            remark("error: out of memory")
+            sys.exit(1)
 
 
 @click.group(

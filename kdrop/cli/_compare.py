@@ -1,6 +1,7 @@
 import click
 
 import kdrop
+from kdrop._base.text import printable_lines
 from kdrop.cli._arguments import split_overrides
 
 
@@ -33,5 +34,5 @@ def compare(arguments: tuple[str, ...], seeds: int, out: str | None, quiet: bool
     """
     recipes, overrides = split_overrides(arguments)
     comparison = kdrop.compare(recipes, overrides, seeds=seeds, out=out, quiet=quiet)
-    click.echo(comparison.as_text())
+    click.echo(printable_lines(comparison.as_text()))
     click.echo(f"Comparison folder: {comparison.path}")

@@ -3,6 +3,7 @@ import json
 import click
 
 import kdrop
+from kdrop._base.text import printable_lines
 from kdrop.cli._arguments import split_overrides
 from kdrop.cli._summary import summarize_scores
 
@@ -26,4 +27,4 @@ def evaluate(run: str, arguments: tuple[str, ...], as_json: bool) -> None:
     finished = kdrop.load(run, options)
     scores = finished.evaluate(data)
     text = summarize_scores(str(data or "Test"), scores, finished.task)
-    click.echo(json.dumps(scores, indent=2) if as_json else text)
+    click.echo(json.dumps(scores, indent=2) if as_json else printable_lines(text))

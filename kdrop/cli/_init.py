@@ -1,5 +1,7 @@
 import click
 
+from kdrop._base.terminal import remark
+
 
 @click.command()
 @click.argument("source")
@@ -25,6 +27,6 @@ def init(source: str, options: tuple[str, ...], label: str | None, task: str | N
     from kdrop.recipe._starter import starter_recipe
 
     text, remarks = starter_recipe(source, label, task, options)
-    for remark in remarks:
-        click.echo(remark, err=True)
+    for line in remarks:
+        remark(line)
     click.echo(text.encode(), nl=False)  # As bytes, so that it is UTF-8 whatever the console is.

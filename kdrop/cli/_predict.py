@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 import kdrop
+from kdrop._base.limits import MAX_SAMPLES
 
 
 @click.command()
@@ -12,7 +13,7 @@ import kdrop
 @click.argument("options", nargs=-1, metavar="[data.KEY=VALUE]...")
 @click.option(
     "--samples",
-    type=click.IntRange(min=1),
+    type=click.IntRange(min=1, max=MAX_SAMPLES),
     metavar="N",
     help="Average N thinned nets, and print the uncertainty.",
 )

@@ -1,6 +1,7 @@
 import click
 
 import kdrop
+from kdrop._base.text import printable_lines
 from kdrop.cli._summary import summarize_result
 
 
@@ -22,5 +23,5 @@ def train(
       kdrop train runs/try training.epochs=40 --resume
     """
     if run := kdrop.train(recipe, overrides, out=out, resume=resume, quiet=quiet):
-        click.echo(summarize_result(run.outcome, run.task))
+        click.echo(printable_lines(summarize_result(run.outcome, run.task)))
         click.echo(f"Run folder: {run.path}")

@@ -1,5 +1,7 @@
 """What a data set plugin is and returns, and how that becomes batches."""
 
+from kdrop._base.cores import usable_cores
+from kdrop._base.limits import require_memory
 from kdrop.data._dataset import Dataset, Proposal, Scaling, Signature, Split
 from kdrop.data._source import DataSource
 from kdrop.data._splitting import Splitting
@@ -14,4 +16,6 @@ __all__ = [
     "Signature",
     "Split",
     "Splitting",
+    "require_memory",
+    "usable_cores",
 ]

@@ -85,6 +85,13 @@ class Preprocessing:
         views = self.augmentation.test_views(self.input_shape)
         return [np.tile(view, (examples, 1)) for view in views]
 
+    def value_range(self, encoded: Inputs) -> list[float]:
+        """The least and the greatest input that the model gets from such examples."""
+        sample = next(rows.blocks(encoded, 2**22))
+        ends = (0, 255) if sample.dtype == "uint8" else (sample.min(), sample.max())
+        low, high = ((float(end) - self.offset) / self.scale for end in ends)
+        return [float(np.min(low)), float(np.max(high))]
+
     def bypassed(self, input_shape: tuple[int, ...]) -> "Preprocessing":
         """The same task, for inputs that a model takes as they are."""
         return Preprocessing(input_shape=tuple(input_shape), task=self.task)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from kdrop._base import limits
 from kdrop.data._dataset import Split
 from kdrop.data.rows import MappedRows, check_finite
-from kdrop.errors import DataError, suggest
+from kdrop.errors import DataError, UsageError, suggest
 
 INPUT_KEYS = ("x", "X", "inputs", "features", "images", "data", "x_train", "X_train", "arr_0")
 TARGET_KEYS = ("y", "Y", "targets", "labels", "target", "label", "y_train", "Y_train", "arr_1")
@@ -22,8 +23,13 @@ def open_arrays(path: Path) -> dict[str, np.ndarray]:
         if isinstance(opened, np.ndarray):
             return {"x": opened}
         with opened, zipfile.ZipFile(path) as archive:
+            packed = [m for m in archive.infolist() if m.compress_type != zipfile.ZIP_STORED]
+            advice = "Save it with np.savez, which kdrop can read a part at a time."
+            limits.require_memory(2 * sum(m.file_size for m in packed), f"unpacking {path}", advice)
             return {key: _member(path, archive.getinfo(f"{key}.npy"), opened) for key in opened}
-    except (ValueError, EOFError, KeyError, zipfile.BadZipFile) as error:
+    except UsageError:
+        raise
+    except (ValueError, MemoryError, EOFError, KeyError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{path} is not a whole .npy or .npz file of plain arrays. Arrays of Python objects "
             "are refused, because unpickling them can run code."

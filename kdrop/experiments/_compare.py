@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from kdrop._base import limits
 from kdrop.building._inspection import check_model, signature_of
 from kdrop.errors import Diverged, UsageError
 from kdrop.experiments._comparison import Comparison
@@ -43,8 +44,10 @@ def compare(
     Returns:
         The finished comparison.
     """
-    if seeds < 1:
-        raise UsageError(f"`seeds` must be at least 1, not {seeds}")
+    if not 1 <= seeds <= limits.MAX_SEEDS:
+        raise UsageError(
+            f"`seeds` must be at least 1 and at most {limits.MAX_SEEDS:,}, not {seeds}"
+        )
     several = isinstance(recipes, Sequence) and not isinstance(recipes, str)
     variants = expand(recipes if several else [recipes], overrides)  # type: ignore[arg-type, list-item]
     first = variants[0].recipe
@@ -53,7 +56,7 @@ def compare(
     folder = RunFolder(_default_folder(variants) if out is None else out)
     _check_folder(folder, variants)
     trials: dict[str, list[Trial]] = {variant.label: [] for variant in variants}
-    runner = _TrialRunner(folder, quiet)
+    runner = _TrialRunner(folder, seeds * len(variants), quiet)
     with folder.locked():
         folder.write_record(folder.variants, Plan(variants=[*trials]))
         for seed in range(first.seed, first.seed + seeds):
@@ -74,17 +77,20 @@ def compare(
 
 
 class _TrialRunner:
-    def __init__(self, folder: RunFolder, quiet: bool) -> None:
-        self._folder, self._quiet = folder, quiet
+    def __init__(self, folder: RunFolder, total: int, quiet: bool) -> None:
+        self._folder, self._total, self._quiet = folder, total, quiet
+        self._begun = 0
         self._pretrained: dict[str, Path] = {}
 
     def run(self, variant: Variant, seed: int) -> Trial:
         messages, place = Messages(self._quiet), f"{_folder_name(variant.label)}/seed-{seed}"
-        messages.say(f"\n{variant.label}, seed {seed}")
-        out = (self._folder.path / place).resolve()
+        self._begun += 1
+        messages.say(f"\nRun {self._begun} of {self._total}: {variant.label}, seed {seed}")
+        out = self._folder.inside(place)
         recipe = self._sharing_pretraining(variant.recipe.with_changes({"seed": seed}), out)
         try:
-            run = train(recipe, out=self._folder.path / place, resume=True, quiet=self._quiet)
+            resume = RunFolder(out).manifest.exists()
+            run = train(recipe, out=self._folder.path / place, resume=resume, quiet=self._quiet)
         except Diverged as error:
             messages.warn(str(error))
             return Trial(seed=seed, folder=place, learned=False, scores={})
@@ -134,6 +140,7 @@ def _default_folder(variants: Sequence[Variant]) -> Path:
 
 
 def _check_folder(folder: RunFolder, variants: Sequence[Variant]) -> None:
+    folder.check_links()
     if not folder.variants.exists():
         folder.check_writable(resume=False)
     elif set(folder.read_record(folder.variants, Plan).variants) - {v.label for v in variants}:

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kdrop import backend
+from kdrop._base.limits import MAX_VARIANTS
 from kdrop.building._inspection import check_model
 from kdrop.errors import RecipeError, UsageError
 from kdrop.recipe import Recipe, RecipeLike, load_recipe
 from kdrop.recipe._changes import MayChange, fixed_part
-
-MAX_VARIANTS = 200
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 import contextlib
 import io
 import json
-import shutil
-import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -14,11 +12,13 @@ import keras
 import numpy as np
 
 from kdrop import backend
+from kdrop._base.files import remove, scratch_path, staged
 from kdrop._keras.graph import all_layers
 from kdrop.data._preprocessing import Preprocessing
 from kdrop.errors import RunError, UsageError, require_extra, summarize
 from kdrop.export._inverted import convert
 from kdrop.export._stock_layers import stock_copy
+from kdrop.export._target import check_replaceable, description_of, digest
 from kdrop.inference import Predictor
 from kdrop.layers import NoiseLayer
 
@@ -30,30 +30,24 @@ _COARSE_TOLERANCE = 0.1  # For a model in bfloat16, whose export is float32.
 
 def export(predictor: Predictor, path: Path, overwrite: bool = False) -> Path:
     """Write `.keras`, `.onnx`, or else a SavedModel folder. Returns the description beside it."""
-    description = path.with_name(f"{path.name}.json")
-    write = _writer(path, predictor)
-    for target in (path, description):
-        if target.is_dir() and not (target / "saved_model.pb").exists():
-            raise UsageError(f"{target} is a folder with other content; export to another path")
-        if target.exists() and not overwrite:
-            raise UsageError(f"{target} exists; add --force to replace it")
+    description, write = description_of(path), _writer(path, predictor)
+    check_replaceable(path, overwrite)
     preprocessing = predictor.preprocessing
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
-            draft = Path(scratch, path.name)
+        with scratch_path(path) as draft:
             with (
                 backend.quietly(),
                 contextlib.redirect_stdout(io.StringIO()),
-                warnings.catch_warnings(),
+                warnings.catch_warnings(action="ignore"),
             ):
-                warnings.simplefilter("ignore")
                 predict = write(_standalone(predictor.model, preprocessing), draft)
                 _check(predictor, predict)
-            if path.is_dir():
-                shutil.rmtree(path)
-            draft.replace(path)
-        description.write_text(json.dumps(_describe(preprocessing), indent=2) + "\n", "utf-8")
+            text = json.dumps(_describe(preprocessing) | {"sha256": digest(draft)}, indent=2) + "\n"
+            with staged(description, lambda file: file.write_text(text, "utf-8")):
+                if path.is_dir():
+                    remove(path)
+                draft.replace(path)
     except (OSError, ValueError, TypeError, NotImplementedError) as error:
         raise RunError(f"cannot export to {path}: {summarize(error)}") from error
     return description
@@ -88,7 +82,10 @@ def _write_keras(model: keras.Model, path: Path) -> Predict:
 def _write_saved_model(model: keras.Model, path: Path) -> Predict:
     import tensorflow as tf
 
-    model.export(path, "tf_saved_model", verbose=False)
+    try:
+        model.export(path, "tf_saved_model", verbose=False)
+    except tf.errors.OpError as error:  # Such as a full disk.
+        raise OSError(error.message) from error
     loaded = tf.saved_model.load(str(path))
     return lambda inputs: loaded.serve(inputs)
 

@@ -9,8 +9,9 @@ from keras import layers, ops
 
 from kdrop._base.types import Tensor
 from kdrop._keras.graph import all_layers
+from kdrop._keras.recurrent import dropout_cells
 from kdrop.errors import UsageError
-from kdrop.layers._multiplicative_noise import NoiseShape, dropout_mask, gaussian_mask
+from kdrop.layers._multiplicative_noise import NoiseShape, dropout_mask, gaussian_mask, masked
 from kdrop.layers._noise_key import NoiseKey
 from kdrop.layers._noise_layer import NoiseLayer, strength_of
 
@@ -67,11 +68,31 @@ def samplers(model: keras.Layer) -> dict[keras.Layer, Sampler]:
     return found
 
 
+def recurrent_layers(model: keras.Layer) -> list[keras.Layer]:
+    """Those with dropout of their own, whose masks last for a whole sequence."""
+    return [layer for layer in all_layers(model) if dropout_cells(layer)]
+
+
+def recurrent_mask(like: Tensor, key: NoiseKey, rate: float) -> Tensor:
+    return dropout_mask(like, key, rate, None) * (1 / (1 - rate))
+
+
+def can_sample(model: keras.Layer) -> bool:
+    return bool(samplers(model) or recurrent_layers(model))
+
+
+def unsampled(model: keras.Layer) -> list[str]:
+    """The names of the noisy layers whose noise kdrop cannot draw."""
+    known = {*samplers(model), *(c for x in recurrent_layers(model) for c in dropout_cells(x))}
+    noisy = filter(is_noisy, all_layers(model))
+    return [layer.name for layer in noisy if known.isdisjoint(all_layers(layer))]
+
+
 def _dropout(layer: Any, inputs: Tensor, key: NoiseKey) -> Tensor:
     if layer.rate == 1:
         return ops.zeros_like(inputs)
     mask = dropout_mask(inputs, key, layer.rate, _noise_shape(layer))
-    return inputs * mask * (1 / (1 - layer.rate))
+    return masked(inputs, mask) * (1 / (1 - layer.rate))
 
 
 def _gaussian_dropout(layer: Any, inputs: Tensor, key: NoiseKey) -> Tensor:
@@ -86,7 +107,7 @@ def _alpha_dropout(layer: Any, inputs: Tensor, key: NoiseKey) -> Tensor:
     """Klambauer et al. (2017): drop to SELU's floor, then restore the mean and the variance."""
     rate = layer.rate
     kept = dropout_mask(inputs, key, rate, layer.noise_shape)
-    dropped = inputs * kept + _SELU_FLOOR * (1 - kept)
+    dropped = masked(inputs, kept) + _SELU_FLOOR * (1 - kept)
     variance = (1 - rate) * (1 + rate * _SELU_FLOOR**2)
     return (dropped - rate * _SELU_FLOOR) * variance**-0.5
 

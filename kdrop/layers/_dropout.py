@@ -3,7 +3,7 @@ from typing import final
 import keras
 
 from kdrop._base.types import Tensor
-from kdrop.layers._multiplicative_noise import MultiplicativeNoise, dropout_mask
+from kdrop.layers._multiplicative_noise import MultiplicativeNoise, dropout_mask, masked
 from kdrop.layers._noise_key import NoiseKey
 
 
@@ -36,7 +36,7 @@ class Dropout(MultiplicativeNoise):
         return 1 - self.rate
 
     def sample(self, inputs: Tensor, key: NoiseKey) -> Tensor:
-        return inputs * dropout_mask(inputs, key, self.strength, self.noise_shape)
+        return masked(inputs, dropout_mask(inputs, key, self.strength, self.noise_shape))
 
     def mean(self, inputs: Tensor) -> Tensor:
         return inputs * (1 - self.strength)

@@ -4,8 +4,10 @@ from typing import Any, final
 import keras
 from keras import ops
 
-from kdrop._base import arguments
+from kdrop._base import arguments, limits
 from kdrop._base.types import Tensor
+
+_MAX_STEPS = 1000
 
 
 def mean_field(
@@ -46,6 +48,7 @@ class MeanField(keras.layers.Layer):
         super().__init__(**kwargs)
         self.units = arguments.pair("units", units)
         self.steps = arguments.count("steps", steps)
+        limits.check("steps", steps, _MAX_STEPS)
 
     def build(self, input_shape: Sequence[int]) -> None:
         first, second = self.units

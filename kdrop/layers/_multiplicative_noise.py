@@ -58,6 +58,11 @@ def dropout_mask(inputs: Tensor, key: NoiseKey, rate: Any, noise_shape: NoiseSha
     return key.bernoulli(1 - rate, shape, shared=shared)
 
 
+def masked(inputs: Tensor, mask: Tensor) -> Tensor:
+    """Unlike a product, this drops an infinite unit too."""
+    return ops.where(mask > 0, inputs, ops.zeros((), inputs.dtype))
+
+
 def gaussian_mask(inputs: Tensor, key: NoiseKey, rate: Any, noise_shape: NoiseShape) -> Tensor:
     """It has the mean and the variance of a dropout mask that is divided by 1 - rate."""
     shape, shared = _mask_shape(inputs, noise_shape)

@@ -52,8 +52,8 @@ class Recipe(Options):
     pretraining: Pretraining | None = None
     training: Training
     strategy: Annotated[
-        Strategy, plugin_reader("strategies", Strategy), write_plugin, MayChange.ALWAYS
-    ] = Field(default={"name": "single"}, validate_default=True)
+        Strategy, plugin_reader("strategies", Strategy, "single"), write_plugin, MayChange.ALWAYS
+    ] = Field(default={}, validate_default=True)
     baseline: Annotated[str | None, MayChange.ALWAYS] = None
     paper: Annotated[PaperFigure | None, MayChange.ALWAYS] = None
 

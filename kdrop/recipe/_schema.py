@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from kdrop._base import limits
 from kdrop._base.options import Options
 from kdrop.recipe._changes import MayChange
 from kdrop.recipe._values import (
@@ -19,10 +20,13 @@ from kdrop.recipe._values import (
     Named,
     Rate,
     not_empty,
+    not_too_deep,
 )
 
 # It does not affect what is learned, but workers must keep in step.
 _BOOKKEEPING = MayChange.ON_RESUME | MayChange.IN_A_REPRODUCTION
+
+_Epochs = Annotated[int, Field(gt=0, le=limits.MAX_EPOCHS)]
 
 
 class Bound(Options):
@@ -53,13 +57,13 @@ class EarlyStopping(Options):
 
 
 class Model(Options):
-    layers: Annotated[tuple[Named, ...], not_empty]
+    layers: Annotated[tuple[Named, ...], not_empty, not_too_deep]
     kernel_initializer: Named | None = None
     bias_initializer: Named | None = None
 
 
 class Training(Options):
-    epochs: Annotated[PositiveInt, MayChange.ON_RESUME]
+    epochs: Annotated[_Epochs, MayChange.ON_RESUME]
     batch_size: PositiveInt = 100
     optimizer: Named = Component("SGD")
     loss: Named | None = None
@@ -78,7 +82,7 @@ class Training(Options):
 
 
 class PretrainingStage(Options):
-    epochs: PositiveInt
+    epochs: _Epochs
     batch_size: PositiveInt = 100
     learning_rate: Rate
     momentum: Momentum = 0.0
@@ -96,7 +100,7 @@ class RbmStage(PretrainingStage):
 class DbmStage(PretrainingStage):
     labels: bool = True
     mean_field_steps: Annotated[int, Field(ge=1, le=100)] = 10
-    chains: PositiveInt = 100
+    chains: Annotated[int, Field(gt=0, le=100_000)] = 100
     gibbs_steps: Annotated[int, Field(ge=1, le=100)] = 5
     sparsity_cost: NonNegativeFloat = 0.0
     sparsity_damping: Annotated[float, Field(ge=0, lt=1)] = 0.0

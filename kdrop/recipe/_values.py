@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, ValidationError
 
 from kdrop import plugins, schedules
+from kdrop._base import limits
 from kdrop._base.options import Options
 from kdrop.errors import RecipeError, UsageError, suggest
 from kdrop.recipe._tree import MAX_DEPTH, Node, Origin
@@ -118,10 +119,20 @@ def _check_not_empty(items: tuple[Any, ...]) -> tuple[Any, ...]:
     return items
 
 
-def plugin_reader(kind: plugins.Kind, base: type[plugins.Plugin]) -> PlainValidator:
+def _check_depth(layers: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(layers) > limits.MAX_LAYERS:
+        raise ValueError(f"may have at most {limits.MAX_LAYERS} layers, not {len(layers):,}")
+    return layers
+
+
+def plugin_reader(
+    kind: plugins.Kind, base: type[plugins.Plugin], default: str | None = None
+) -> PlainValidator:
     """Reads a section whose `name` picks a plugin and whose other keys are its options."""
 
     def read(given: Any) -> plugins.Plugin:
+        if isinstance(given, dict) and given.get("name") is None:
+            given = given | {"name": default}
         if not isinstance(given, dict) or not isinstance(given.get("name"), str):
             raise ValueError(f"needs a `name`, one of {', '.join(plugins.installed(kind))}")
         try:
@@ -147,3 +158,4 @@ Scheduled = Annotated[
 Rate = Annotated[Scheduled, AfterValidator(_check_rate)]
 Momentum = Annotated[Scheduled, AfterValidator(_check_momentum)]
 not_empty = AfterValidator(_check_not_empty)
+not_too_deep = AfterValidator(_check_depth)

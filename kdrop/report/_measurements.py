@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdrop import averaging, constraints
+from kdrop import averaging
 from kdrop._base.types import Tensor
 from kdrop._keras.kernels import kernels
 from kdrop._keras.view import View
@@ -16,6 +16,7 @@ from kdrop.building._model import build
 from kdrop.inference import Predictor, Preprocessing
 from kdrop.inference._devices import Devices
 from kdrop.layers import LocallyConnected2D, MeanField
+from kdrop.optimizers import SGD
 from kdrop.runs._run import Run
 from kdrop.tasks import Task
 
@@ -42,16 +43,21 @@ def first_filters(model: keras.Model) -> np.ndarray | None:
 
 def unit_norms(run: Run) -> list[tuple[str, np.ndarray, float | None]]:
     """For each kernel: its layer, the length of each unit's weights, and their bound."""
-    fresh = build(run.recipe, run.preprocessing.signature).model  # Constraints are not saved.
+    fresh = build(run.recipe, run.preprocessing.signature, strict=False)  # Bounds are not saved.
     found = []
-    for layer, rebuilt in zip(run.model.layers, fresh.layers, strict=True):
-        for (kernel, axes), (constrained, _) in zip(kernels(layer), kernels(rebuilt), strict=True):
-            bound = constrained.constraint
-            length = bound.squared_length**0.5 if isinstance(bound, constraints.MaxNorm) else None
-            found.append(
-                (layer.name, np.sqrt(np.square(kernel.numpy()).sum(axis=axes)).ravel(), length)
-            )
+    for layer, rebuilt in zip(run.model.layers, fresh.model.layers, strict=True):
+        for (kernel, axes), (bounded, _) in zip(kernels(layer), kernels(rebuilt), strict=True):
+            norms = np.sqrt(np.square(kernel.numpy()).sum(axis=axes)).ravel()
+            found.append((layer.name, norms, _tightest_length(bounded, fresh.optimizer)))
     return found
+
+
+def _tightest_length(kernel: keras.Variable, optimizer: Any) -> float | None:
+    bounds = [kernel.constraint]
+    if isinstance(optimizer, SGD):
+        bounds.append(optimizer.bound_of(kernel))
+    squares = [bound.squared_length for bound in bounds if hasattr(bound, "squared_length")]
+    return math.sqrt(min(squares)) if squares else None
 
 
 def error(task: Task, outputs: np.ndarray, targets: np.ndarray) -> float:
@@ -119,7 +125,8 @@ def calibration(
     return (*means, counts[counts > 0])
 
 
-def confusion(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    size = probabilities.shape[1]
-    pairs = labels.astype("int64") * size + probabilities.argmax(axis=1)
-    return np.bincount(pairs, minlength=size**2).reshape(size, size)
+def confusion(predicted: np.ndarray, labels: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """The count of each pair of true and predicted class, among the classes that are `shown`."""
+    from sklearn.metrics import confusion_matrix
+
+    return np.asarray(confusion_matrix(labels, predicted, labels=shown))

@@ -1,4 +1,5 @@
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +67,10 @@ def _of_run(run: Run) -> _Page:
     try:
         sections += _sections.from_data(run, run.test_split())
     except DataError as error:
-        notes.append(f"The figures that need the test data are left out: {error}")
+        # The cause may name a path, which is for the page's author and not for its readers.
+        left_out = "The figures that need the test data are left out"
+        warnings.warn(f"{left_out}: {error}. Give data.path=… if it has moved.", stacklevel=1)
+        notes.append(f"{left_out}: it has moved or changed.")
     return _Page([_result_table(run)], notes, sections, _shown(run.recipe))
 
 

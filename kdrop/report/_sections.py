@@ -9,7 +9,7 @@ from kdrop import averaging, plots
 from kdrop._keras.kernels import activation_of, output_layers
 from kdrop.averaging._layerwise import activities
 from kdrop.data import Split
-from kdrop.layers._adapters import samplers
+from kdrop.layers._adapters import can_sample
 from kdrop.report import _measurements as measurements
 from kdrop.report._section import Section
 from kdrop.runs._history import curve
@@ -18,6 +18,7 @@ from kdrop.runs._run import Run
 
 _SAMPLE_COUNTS = (1, 2, 5, 10, 20, 50, 100)
 _MAX_EXAMPLES = 2000
+_MAX_CLASSES = 200
 _MAX_ACTIVATIONS = 2**24  # Bounds the report's time and memory, whatever the net's size.
 
 
@@ -62,6 +63,7 @@ def from_data(run: Run, test: Split) -> Iterator[Section]:
     model, task, metric = run.model, run.task, run.task.primary_metric
     inputs, targets = run.encode(test.inputs), task.encode_targets(test.targets)
     size = sum(math.prod(layer.output.shape[1:]) for layer in model.layers if activation_of(layer))
+    size = max(size, task.outputs * max(_SAMPLE_COUNTS) // 4)  # Every sample's outputs are kept.
     count = min(len(targets), _MAX_EXAMPLES, max(8, _MAX_ACTIVATIONS // max(size, 1)))
     chosen = np.sort(np.random.default_rng(0).permutation(len(targets))[:count])
     x, y = run.scale(inputs[chosen]), targets[chosen]
@@ -88,7 +90,7 @@ def from_data(run: Run, test: Split) -> Iterator[Section]:
             "rest scaled up to match. The flatter the curve, the less the units need each other.",
             plots.removal(measurements.REMOVED_SHARES, errors, metric),
         )
-    if samplers(model):
+    if can_sample(model):
         mean_network = measurements.error_of(model, task, x, y)
         errors_by_count = measurements.error_by_samples(run, x, y, _SAMPLE_COUNTS)
         yield Section(
@@ -113,9 +115,13 @@ def from_data(run: Run, test: Split) -> Iterator[Section]:
             "Below the diagonal it is overconfident, and above it too modest.",
             plots.calibration(*measurements.calibration(outputs, targets)),
         )
+        shown = np.sort(np.argsort(-np.bincount(targets, minlength=task.outputs))[:_MAX_CLASSES])
+        counts = measurements.confusion(outputs.argmax(axis=1), targets, shown)
         yield Section(
-            "Confusion matrix",
+            "Confusion matrix"
+            if len(shown) == task.outputs
+            else "Confusion of the commonest classes",
             "Each row is a true class and each column a predicted one, shaded by its share of the "
             "row. Everything off the diagonal is a mistake.",
-            plots.confusion(measurements.confusion(outputs, targets), task.classes or ()),
+            plots.confusion(counts, np.array(task.classes)[shown].tolist()),
         )

@@ -6,7 +6,6 @@ from kdrop.errors import Diverged
 from kdrop.runs._checkpoint import Checkpoint
 from kdrop.runs._folder import RunFolder
 from kdrop.training import Listener, Trainer
-from kdrop.training._variables import all_variables, snapshot
 
 _MAX_SHARE_OF_TIME = 0.03
 
@@ -32,7 +31,7 @@ class Checkpointer(Listener):
     def save(self, trainer: Trainer) -> None:
         if not trainer.engine.is_chief:
             return
-        began, variables = time.monotonic(), snapshot(all_variables(trainer.stages))
+        began, variables = time.monotonic(), trainer.snapshot()
         if not all(np.isfinite(value).all() for value in variables.values()):
             raise Diverged(
                 "the weights stopped being finite; the last good checkpoint is kept. "

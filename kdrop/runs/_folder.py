@@ -1,6 +1,5 @@
 """The run folder: its files, and writing them so that no crash can leave half of one."""
 
-import hashlib
 import itertools
 import json
 import os
@@ -37,6 +36,7 @@ class RunFolder:
         self.comparison = self.path / "comparison.json"
         self.report = self.path / "report.html"
         self.result = self.path / "result.json"
+        self.earlier_result = self.path / "earlier-result.json"
 
     @classmethod
     def new(cls, name: str) -> "RunFolder":
@@ -57,8 +57,26 @@ class RunFolder:
         numbers = _numbered(name)
         return cls(_RUNS / f"{name}-{max(numbers)}") if numbers else None
 
+    def owns(self, path: Path) -> bool:
+        """Whether this is a run or a comparison, and keeps that name for a file of its own."""
+        own = [file for file in vars(self).values() if file != self.path]
+        return path in own and (self.manifest.exists() or self.variants.exists())
+
+    def inside(self, place: str) -> Path:
+        """The real path of something in this folder, unless a link leads out of it."""
+        real = (self.path / place).resolve()
+        if not real.is_relative_to(self.path.resolve()):
+            raise UsageError(f"{self.path / place} leads out of {self.path}; remove the link")
+        return real
+
+    def check_links(self) -> None:
+        """Any other file is replaced whole, which follows no link."""
+        for name in (_LOCK, self.tensorboard.name):
+            self.inside(name)
+
     def check_writable(self, resume: bool) -> None:
         """Refuse to overwrite a run, or to mix one with other files."""
+        self.check_links()
         if self.recipe.exists() and self.manifest.exists():
             if not resume:
                 raise UsageError(
@@ -93,6 +111,19 @@ class RunFolder:
         finally:
             lock.release()
 
+    @contextmanager
+    def unfinished(self) -> Iterator[None]:
+        """Set any result aside while the run goes on, and put it back if that fails."""
+        if self.result.exists():
+            self.result.replace(self.earlier_result)
+        try:
+            yield
+        except Exception:
+            if self.earlier_result.exists() and not self.result.exists():
+                self.earlier_result.replace(self.result)
+            raise
+        self.earlier_result.unlink(missing_ok=True)
+
     def write(self, target: Path, save: Callable[[Path], object]) -> None:
         with self.explaining(target):
             write_atomically(target, save)
@@ -101,8 +132,7 @@ class RunFolder:
         self.write(target, lambda path: path.write_text(text, "utf-8"))
 
     def write_record(self, target: Path, record: Record) -> None:
-        content = {"format_version": FORMAT_VERSION} | record.to_plain()
-        self.write_text(target, json.dumps(content, indent=2) + "\n")
+        self.write_text(target, as_json(record))
 
     def read_json(self, source: Path) -> dict[str, Any]:
         try:
@@ -142,9 +172,8 @@ class RunFolder:
             ) from error
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def as_json(record: Record) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION} | record.to_plain(), indent=2) + "\n"
 
 
 def _numbered(name: str) -> list[int]:

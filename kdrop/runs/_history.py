@@ -51,12 +51,15 @@ def read_history(folder: RunFolder) -> list[Row]:
     kinds: dict[str, Any] = {"stage": str, "epoch": int}
     try:
         with folder.history.open(newline="", encoding="utf-8") as file:
-            return [
+            rows = [
                 {key: kinds.get(key, float)(cell) for key, cell in row.items() if cell}
                 for row in csv.DictReader(file)
             ]
     except (OSError, ValueError, TypeError, csv.Error) as error:
         raise UsageError(folder.damaged(folder.history, error)) from error
+    if not all(row.keys() >= {"stage", "epoch", "loss"} for row in rows):
+        raise UsageError(folder.damaged(folder.history, "it lacks some columns"))
+    return rows
 
 
 def curve(rows: Sequence[Row], column: str, stage: str = "train") -> dict[int, float]:

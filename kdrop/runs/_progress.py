@@ -1,24 +1,36 @@
 """Progress and messages on stderr: a live bar in a terminal, plain lines in a pipe."""
 
+import sys
 import time
 
 from rich import progress
 from rich.console import Console
 
+from kdrop._base import terminal
+from kdrop._base.text import printable_lines
 from kdrop.training import EpochRecord, Listener, Trainer
 
 _SECONDS_BETWEEN_LINES = 30
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit, and lose the run."""
+        self.quiet = True
+        terminal.discard(sys.stderr)
+
+
 class Messages:
     def __init__(self, quiet: bool = False) -> None:
-        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self.console = _Console(
+            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
+        )
 
-    def say(self, message: str) -> None:
-        self.console.print(message, soft_wrap=True)
+    def say(self, message: str, style: str | None = None) -> None:
+        self.console.print(printable_lines(message), style=style, soft_wrap=True)
 
     def warn(self, message: str) -> None:
-        self.console.print(f"warning: {message}", style="yellow", soft_wrap=True)
+        self.say(f"warning: {message}", "yellow")
 
 
 class Progress(Listener):

@@ -2,19 +2,22 @@
 
 import platform
 import time
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import kdrop
+from kdrop._base.files import sha256, staged
 from kdrop.building._inspection import trainable_parameters
 from kdrop.data._preparation import PreparedData
 from kdrop.errors import Diverged
 from kdrop.inference import Preprocessing
 from kdrop.recipe import Recipe
-from kdrop.runs._folder import RunFolder, sha256
+from kdrop.runs._folder import RunFolder, as_json
 from kdrop.runs._records import HELD_OUT, Result
 from kdrop.tasks import Scores
 from kdrop.training import Listener, Trainer
@@ -39,9 +42,15 @@ class ResultWriter(Listener):
         if not trainer.engine.is_chief:
             return
         folder = self._folder
-        folder.write(folder.model, self._model.save)
-        folder.write_text(folder.preprocessing, preprocessing.to_json())
-        folder.write_record(folder.result, self._result(trainer, scores))
+        # None takes the place of an earlier one until all three are on the disk.
+        with folder.explaining(folder.path), ExitStack() as last, ExitStack() as first:
+            model = first.enter_context(staged(folder.model, self._model.save))
+            fitted = first.enter_context(
+                _staged_text(folder.preprocessing, preprocessing.to_json())
+            )
+            digests = {folder.model.name: sha256(model), folder.preprocessing.name: sha256(fitted)}
+            result = self._result(trainer, scores, digests)
+            last.enter_context(_staged_text(folder.result, as_json(result)))
 
     def _score(self, trainer: Trainer) -> tuple[dict[str, Scores], Preprocessing]:
         """The data set may refine what it fitted on the validation split, before the test."""
@@ -56,11 +65,12 @@ class ResultWriter(Listener):
             scores[name] = preprocessing.score(outputs, data.splits[name].targets, raw)
         return scores, preprocessing
 
-    def _result(self, trainer: Trainer, scores: dict[str, Scores]) -> Result:
+    def _result(
+        self, trainer: Trainer, scores: dict[str, Scores], digests: dict[str, str]
+    ) -> Result:
         recipe, data, state = self._recipe, self._data, trainer.state
         packages = ("keras", recipe.strategy.backend, "numpy")
         versions = {"kdrop": kdrop.__version__, "python": platform.python_version()}
-        saved = (self._folder.model, self._folder.preprocessing)
         return Result(
             scores=scores,
             learned=any(map(data.preprocessing.task.has_learned, scores.values())),
@@ -76,5 +86,9 @@ class ResultWriter(Listener):
             xla=trainer.engine.uses_xla(self._model),
             versions=versions | {name: import_module(name).__version__ for name in packages},
             last_command_seconds=round(time.monotonic() - self._began, 3),
-            sha256={file.name: sha256(file) for file in saved},
+            sha256=digests,
         )
+
+
+def _staged_text(target: Path, text: str) -> AbstractContextManager[Path]:
+    return staged(target, lambda path: path.write_text(text, "utf-8"))

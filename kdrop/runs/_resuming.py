@@ -14,7 +14,9 @@ from kdrop.training._variables import all_variables, restore
 
 
 def check_same_recipe(folder: RunFolder, recipe: Recipe) -> None:
-    if folder.result.exists() and not folder.checkpoint.exists():
+    if (
+        folder.result.exists() or folder.earlier_result.exists()
+    ) and not folder.checkpoint.exists():
         raise UsageError(f"cannot resume {folder.path}: it is finished, and its checkpoint is gone")
     theirs, ours = (fixed_part(r, MayChange.ON_RESUME) for r in (folder.read_recipe(), recipe))
     if changes := differences(theirs, ours):

@@ -1,6 +1,7 @@
 """A finished run, read from its folder alone."""
 
 import os
+import warnings
 import zipfile
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kdrop import backend, plugins
+from kdrop._base.files import sha256
 from kdrop.data import Split
 from kdrop.data._preparation import prepare
 from kdrop.errors import DataError, UsageError, summarize
 from kdrop.inference import Predictor, Preprocessing
 from kdrop.recipe import Recipe
-from kdrop.runs._folder import RunFolder, sha256
+from kdrop.runs._folder import RunFolder
 from kdrop.runs._history import Row, read_history
 from kdrop.runs._records import Result
 from kdrop.tasks import Scores
@@ -45,10 +47,15 @@ class Run(Predictor):
         self.path: Path = folder.path
         if not folder.manifest.is_file():
             raise UsageError(f"{path} is not a run folder")
-        if not folder.result.exists():
-            raise UsageError(f"{path} has not finished. To go on: kdrop train {path} --resume")
-        self.outcome = folder.read_record(folder.result, Result)
-        self.result = folder.read_json(folder.result)
+        unfinished = f"{path} has not finished. To go on: kdrop train {path} --resume"
+        file = folder.result if folder.result.exists() else folder.earlier_result
+        if not file.exists():
+            raise UsageError(unfinished)
+        self.outcome = folder.read_record(file, Result)
+        self.result = folder.read_json(file)
+        if file == folder.earlier_result:
+            message = f"this is the model of epoch {self.outcome.epochs}; beyond it, {unfinished}"
+            warnings.warn(message, stacklevel=1)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -61,7 +68,10 @@ class Run(Predictor):
     @cached_property
     def history(self) -> list[Row]:
         """The rows of `history.csv`, without their empty cells."""
-        return read_history(self._folder)
+        rows = read_history(self._folder)  # A try at more epochs may have added some, and failed.
+        if not rows:
+            raise UsageError(self._folder.damaged(self._folder.history, "it is empty"))
+        return [r for r in rows if r["stage"] != "train" or r["epoch"] <= self.outcome.epochs]
 
     @cached_property
     def preprocessing(self) -> Preprocessing:  # type: ignore[override]
@@ -116,8 +126,9 @@ class Run(Predictor):
             The JSON file, beside the export, that says what it takes and gives.
         """
         target = Path(path).expanduser()
-        if target.resolve() == self._folder.model.resolve():
-            raise UsageError(f"{target} is the run's own model; export to another path")
+        for file in (target, Path(f"{target}.json")):
+            if RunFolder(file.parent).owns(file):
+                raise UsageError(f"{file} is a run's own {file.stem}; export to another path")
         backend.start()
         from kdrop.export._formats import export
 

@@ -9,7 +9,7 @@ from kdrop.training import Listener, Trainer
 
 
 class StopOnSignal(Listener):
-    """Turns Ctrl-C or SIGTERM, to any worker, into a checkpoint and a stop for all of them.
+    """Turns Ctrl-C, SIGTERM or a hang-up, to any worker, into a checkpoint and a stop for all.
 
     A second signal is handled as it would have been without this.
     """
@@ -21,7 +21,7 @@ class StopOnSignal(Listener):
 
     def on_train_begin(self, trainer: Trainer) -> None:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in _stopping_signals():
                 self._previous[number] = signal.signal(number, self._note) or signal.SIG_DFL
 
     def on_steps_end(self, trainer: Trainer) -> None:
@@ -41,3 +41,9 @@ class StopOnSignal(Listener):
     def _note(self, number: int, _: FrameType | None) -> None:
         self._received = number
         self.close()
+
+
+def _stopping_signals() -> list[signal.Signals]:
+    hang_up = getattr(signal, "SIGHUP", None)  # Windows has none, and `nohup` ignores it.
+    is_fatal = hang_up is not None and signal.getsignal(hang_up) == signal.SIG_DFL
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if is_fatal else [])]

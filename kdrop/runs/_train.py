@@ -107,6 +107,7 @@ class _Session:
     """One call of `train`. A folder is touched only once every check has passed."""
 
     def __init__(self, recipe: Recipe, engine: Engine, messages: Messages, began: float) -> None:
+        from kdrop.building._size import check_batch_fits
         from kdrop.building._stages import build_stages
 
         self.recipe, self.engine, self.messages, self.began = recipe, engine, messages, began
@@ -114,6 +115,9 @@ class _Session:
         engine.xla = recipe.training.xla
         with engine.scope():
             self.model, self.stages = build_stages(recipe, self.data)
+        if engine.kinds[0] == "cpu":  # Other devices say so when they run out.
+            rows = min(recipe.training.batch_size, len(self.data.splits["train"]))
+            check_batch_fits(self.model, rows // engine.placement.workers)
 
     def run(self, folder: RunFolder, resume: bool, extra_listeners: Sequence[Listener]) -> None:
         recipe, engine = self.recipe, self.engine
@@ -127,7 +131,8 @@ class _Session:
             self._announce(folder, state, resume)
             listeners = [*self._listeners(folder), *extra_listeners]
             splits = self.data.splits
-            fit(self.stages, splits, engine, seed=recipe.seed, state=state, listeners=listeners)
+            with folder.unfinished() if engine.is_chief else nullcontext():
+                fit(self.stages, splits, engine, seed=recipe.seed, state=state, listeners=listeners)
 
     def _starting_state(self, folder: RunFolder, resume: bool) -> TrainState:
         recipe, fingerprint = self.recipe, self.data.fingerprint
@@ -163,7 +168,6 @@ class _Session:
         )
         folder.write_record(folder.manifest, manifest)
         folder.write_text(folder.recipe, _tree.dump(self.recipe.plain()))
-        folder.result.unlink(missing_ok=True)  # A folder has a result only while it is finished.
 
     def _announce(self, folder: RunFolder, state: TrainState, resume: bool) -> None:
         say, parameters = self.messages.say, trainable_parameters(self.model)

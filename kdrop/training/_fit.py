@@ -17,6 +17,7 @@ from kdrop.tasks import Scores
 from kdrop.training._engine import Engine, TrainFunction
 from kdrop.training._stage import Stage, optimizer_setting
 from kdrop.training._state import EpochRecord, TrainState
+from kdrop.training._variables import all_variables, model_variables, restore, snapshot
 
 # Long enough to hide the cost of a call, short enough to answer Ctrl-C promptly.
 _SECONDS_PER_CALL = 1.0
@@ -103,7 +104,6 @@ class Trainer:
         engine: The devices. `engine.is_chief` says whether this worker should write and print.
         state: How far training has got.
         steps_per_epoch: In the current stage.
-        is_recalibrated: Whether `recalibrate` has run since the last step.
     """
 
     def __init__(
@@ -111,7 +111,8 @@ class Trainer:
     ) -> None:
         self.stages, self.data, self.engine, self.state = stages, data, engine, state
         self.steps_per_epoch = 0
-        self.is_recalibrated = False
+        self._is_settled = False
+        self._unaveraged: dict[str, np.ndarray] = {}
         self._features: dict[str, Split] = {}
 
     @property
@@ -128,7 +129,7 @@ class Trainer:
         Returns:
             The model's outputs for each example.
         """
-        self.recalibrate()
+        self.settle()
         return self._predictor.outputs(self.examples(self.stages[-1], split).inputs)
 
     def score(self, split: str) -> Scores:
@@ -142,12 +143,37 @@ class Trainer:
         """
         return self._predictor.task.score(self.outputs(split), self.data[split].targets)
 
-    def recalibrate(self) -> None:
-        """Bring batch normalisation up to date, if the last stage asks for that."""
+    def settle(self) -> None:
+        """Make the last stage's model the one to score or keep, until the next step.
+
+        It takes the optimiser's moving average of the weights, if there is one, and brings batch
+        normalisation up to date.
+        """
         stage = self.stages[-1]
-        if stage.recalibrates and not self.is_recalibrated:
+        if self._is_settled:
+            return
+        if stage.optimizer.use_ema and optimizer_setting(stage.optimizer, "iterations"):
+            weights = {name: v for name, v in model_variables(stage).items() if v.trainable}
+            self._unaveraged = snapshot(weights)
+            stage.optimizer.finalize_variable_values(stage.model.trainable_variables)
+        if stage.recalibrates:
             self._predictor.recalibrate_batch_norm(self.examples(stage, "train").inputs)
-            self.is_recalibrated = True
+        self._is_settled = True
+
+    def unsettle(self) -> None:
+        """Go back to the weights that training works on."""
+        if self._unaveraged:
+            variables = model_variables(self.stages[-1])
+            restore({name: variables[name] for name in self._unaveraged}, self._unaveraged)
+        self._is_settled, self._unaveraged = False, {}
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """Copy what training would go on from.
+
+        Returns:
+            The value of every variable of every stage, by name.
+        """
+        return snapshot(all_variables(self.stages)) | self._unaveraged
 
     def examples(self, stage: Stage, name: str) -> Split:
         """Give a split as a stage takes it: through its frozen part, if it has one.
@@ -194,7 +220,7 @@ class _Loop:
                 if stage.begin:
                     stage.begin()
                 self._run_stage(stage)
-            self.trainer.recalibrate()
+            self.trainer.settle()
             self._tell("on_train_end")
 
     def _tell(self, event: str, *details: Any) -> None:
@@ -233,12 +259,13 @@ class _Loop:
             end = min(start + batches.chunk_steps, batches.steps)
             while state.step < end:
                 last, began = min(end, state.step + self._steps_per_call), time.monotonic()
+                self.trainer.unsettle()
                 losses = train(resident, chunk, state.step - start, last - start)
                 self._set_pace((time.monotonic() - began) / len(losses))
                 self._check_finite(stage, losses)
                 for loss in losses.tolist():  # One by one, so that the sum ignores how calls fell.
                     state.loss_sum += loss
-                state.step, self.trainer.is_recalibrated = last, False
+                state.step = last
                 self._count_time()
                 self._tell("on_steps_end")
 

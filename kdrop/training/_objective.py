@@ -35,4 +35,5 @@ def objective(
         penalty = sum(ops.cast(ops.sum(loss), "float32") for loss in model.losses)
     losses = ops.cast(losses, "float32") + penalty
     updated = [scope.get_current_value(variable) for variable in stage.untrained_variables]
-    return ops.sum(losses * weights), (ops.sum(ops.where(weights > 0, losses, 0.0)), updated)
+    mean = stage.optimizer.scale_loss(ops.sum(losses * weights))
+    return mean, (ops.sum(ops.where(weights > 0, losses, 0.0)), updated)

@@ -148,3 +148,8 @@ def test_replicas_draw_their_own_rows_of_one_mask():
         layer.build(ONES.shape)
     halves = tf.function(lambda: strategy.run(lambda: layer(tf.ones((200, 500)), training=True)))()
     np.testing.assert_array_equal(np.concatenate(halves.values), draw(Dropout(0.5, seed=3)))
+
+
+def test_an_infinite_unit_is_dropped_like_any_other():
+    outputs = numpy(Dropout(0.5)(np.full((4, 50), np.inf, "float32"), training=True))
+    assert set(outputs.ravel()) == {0, np.inf}

@@ -28,7 +28,13 @@ COUNTS = {
 
 
 def test_every_paper_recipe_has_a_baseline_without_dropout():
-    assert set(bundled_recipes()) == {*COUNTS, "quickstart", "mnist-fast", "mnist-best"}
+    assert set(bundled_recipes()) == {
+        *COUNTS,
+        "quickstart",
+        "mnist-fast",
+        "mnist-best",
+        "mnist-relu",
+    }
     for name in PARAMETERS:
         baseline = load_recipe(load_recipe(name).baseline)
         assert not any("Dropout" in layer.name for layer in baseline.model.layers)

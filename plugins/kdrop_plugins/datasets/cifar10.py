@@ -5,7 +5,7 @@ from typing import final
 
 import numpy as np
 
-from kdrop.data import Dataset, DataSource, Signature, Split
+from kdrop.data import Dataset, DataSource, Signature, Split, require_memory
 from kdrop.errors import DataError
 from kdrop_plugins.datasets import originals, tfds_access
 
@@ -50,11 +50,12 @@ def _read_files(path: Path) -> dict[str, bytes]:
     else:
         try:
             with tarfile.open(path) as archive:  # Read in memory; nothing is unpacked to disk.
-                files = {
-                    Path(member.name).name: content.read()
-                    for member in archive
-                    if Path(member.name).name in wanted and (content := archive.extractfile(member))
-                }
+                files = {}
+                for member in archive:
+                    if (name := Path(member.name).name) in wanted:
+                        require_memory(3 * len(wanted) * member.size, f"unpacking {path}")
+                        content = archive.extractfile(member)
+                        files[name] = content.read() if content else b""
         except (tarfile.TarError, EOFError, zlib.error) as error:
             raise DataError(f"{path} is not a whole tar archive: {error}") from error
     if missing := [name for name in wanted if name not in files]:

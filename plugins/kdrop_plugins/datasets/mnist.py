@@ -7,7 +7,7 @@ from typing import final
 
 import numpy as np
 
-from kdrop.data import Dataset, DataSource, Signature, Split
+from kdrop.data import Dataset, DataSource, Signature, Split, require_memory
 from kdrop.errors import DataError
 from kdrop_plugins.datasets import originals, tfds_access
 
@@ -65,19 +65,21 @@ def _find(folder: Path, part: str, content: str) -> Path:
 
 def read_idx(path: Path, dimensions: int) -> np.ndarray:
     """An idx file of bytes: a magic number, each dimension's size, then the values."""
-    content = path.read_bytes()
-    if content.startswith(b"\x1f\x8b"):  # By content: browsers unpack files and keep the name.
-        try:
-            content = gzip.decompress(content)
-        except (OSError, EOFError, zlib.error) as error:
-            raise DataError(f"{path} is damaged or cut short: {error}") from error
-    start = 4 + 4 * dimensions
-    if len(content) < start or content[:4] != bytes([0, 0, 8, dimensions]):
-        raise DataError(f"{path} is not an idx file of bytes with {dimensions} dimensions")
-    shape = np.frombuffer(content, ">u4", dimensions, offset=4).tolist()
-    if len(content) - start != math.prod(shape):
+    with path.open("rb") as file:
+        is_gzipped = file.read(2) == b"\x1f\x8b"  # Browsers unpack files and keep the name.
+    try:
+        with gzip.open(path) if is_gzipped else path.open("rb") as content:
+            header = content.read(4 + 4 * dimensions)
+            if len(header) < 4 + 4 * dimensions or header[:4] != bytes([0, 0, 8, dimensions]):
+                raise DataError(f"{path} is not an idx file of bytes with {dimensions} dimensions")
+            shape = np.frombuffer(header, ">u4", offset=4).tolist()
+            require_memory(3 * math.prod(shape), f"reading {path}")
+            values = content.read(math.prod(shape) + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DataError(f"{path} is damaged or cut short: {error}") from error
+    if len(values) != math.prod(shape):
         raise DataError(
             f"{path} is damaged or cut short: it promises {math.prod(shape):,} values "
-            f"and holds {len(content) - start:,}"
+            f"and holds {'more' if len(values) > math.prod(shape) else format(len(values), ',')}"
         )
-    return np.frombuffer(content, "uint8", offset=start).reshape(shape)
+    return np.frombuffer(values, "uint8").reshape(shape)
