@@ -75,9 +75,7 @@ def test_cifar_as_a_folder_or_an_archive():
         Cifar10(path=folder).load()
 
 
-@pytest.mark.parametrize("block_bytes", [16, 2**20])
-def test_reuters_keeps_single_topic_stories_but_not_the_largest_class(block_bytes, monkeypatch):
-    monkeypatch.setattr(reuters, "_BLOCK_BYTES", block_bytes)
+def write_rcv1():
     links = ["None Root", "Root CCAT", "CCAT C15", "CCAT C11", "CCAT C12", "C12 C121", "CCAT C13"]
     Path("rcv1.topics.hier.orig").write_text(
         "".join("parent: {} child: {} x\n".format(*link.split()) for link in links)
@@ -98,7 +96,13 @@ def test_reuters_keeps_single_topic_stories_but_not_the_largest_class(block_byte
     Path("lyrl2004_tokens_a.dat").write_text("".join(stories[:11]))
     Path("lyrl2004_tokens_b.dat.gz").write_bytes(gzip.compress("".join(stories[11:]).encode()))
     Path("english.stop").write_text("the\n")
-    source = reuters.Reuters(path=Path.cwd(), classes=2, words=2)
+    return reuters.Reuters(path=Path.cwd(), classes=2, words=2)
+
+
+@pytest.mark.parametrize("block_bytes", [16, 2**20])
+def test_reuters_keeps_single_topic_stories_but_not_the_largest_class(block_bytes, monkeypatch):
+    monkeypatch.setattr(reuters, "_BLOCK_BYTES", block_bytes)
+    source = write_rcv1()
     data = prepare(source, Splitting(), 100)
     assert (data.preprocessing.task.classes, data.preprocessing.fitted) == (
         ["C11", "C12"],
@@ -111,6 +115,42 @@ def test_reuters_keeps_single_topic_stories_but_not_the_largest_class(block_byte
         "C11",
     ]
     testing.check_dataset(source)
+
+
+def test_reuters_takes_the_original_hierarchy_not_the_expanded_one():
+    source = write_rcv1()
+    original = Path("rcv1.topics.hier.orig")
+    expanded = original.read_text().replace("parent: CCAT", "parent: C1") + "parent: CCAT child: C1"
+    Path("rcv1.topics.hier.expanded").write_text(expanded)
+    assert source.load().classes == ["C11", "C12"]
+    original.unlink()
+    with pytest.raises(DataError, match="rcv1.topics.hier.orig is needed"):
+        source.load()
+
+
+def test_reuters_as_a_mirror_of_its_site_with_repeated_and_unpacked_downloads():
+    source = write_rcv1()
+    before = prepare(source, Splitting(), 100)
+    shutil.copy("lyrl2004_tokens_b.dat.gz", "lyrl2004_tokens_b.dat.gz.1")
+    Path("rcv1-v2.topics.qrels").rename("rcv1-v2.topics.qrels.gz")
+    for folder, pattern in {
+        "a02-orig-topics-hierarchy": "*.orig",
+        "a08-topic-qrels": "*.qrels.gz",
+        "a11-smart-stop-list": "english.stop",
+        "a12-token-files": "lyrl*",
+    }.items():
+        Path(folder).mkdir()
+        for file in list(Path().glob(pattern)):
+            shutil.move(file, folder)
+    after = prepare(source, Splitting(), 100)
+    assert (after.fingerprint, after.notes) == (before.fingerprint, before.notes)
+
+
+def test_reuters_names_a_token_file_that_is_not_text():
+    source = write_rcv1()
+    Path("lyrl2004_tokens_a.dat").write_bytes(b".I 9\n.W\n\xff\n")
+    with pytest.raises(DataError, match="tokens_a.dat is damaged"):
+        source.load()
 
 
 def test_large_arrays_are_mapped_and_one_hot_labels_are_classes():

@@ -47,13 +47,12 @@ class Reuters(DataSource):
         from kdrop.data.bag_of_words import WordCounts
         from kdrop.data.cache import cached
 
-        files = [
-            *self._find("lyrl2004_tokens*"),
-            self._find("*topics.qrels*")[0],
-            self._find("*topics.hier*")[0],
-        ]
+        tokens, qrels, hierarchy = self._find("lyrl2004_tokens*"), self._qrels(), self._hierarchy()
         arrays = cached(
-            "reuters", files, self.classes, lambda: self._prepare(files[:-2], *files[-2:])
+            "reuters",
+            [*tokens, qrels, hierarchy],
+            self.classes,
+            lambda: self._prepare(tokens, qrels, hierarchy),
         )
         words = arrays["words"].tobytes().decode().split("\n")
         entries = (arrays["data"], arrays["indices"], arrays["indptr"])
@@ -73,7 +72,7 @@ class Reuters(DataSource):
 
     def fit(self, train: Split) -> list[str]:
         stop_words: set[str] = set()
-        for file in self._folder().glob("english.stop*"):
+        for file in self._matches("english.stop*"):
             with _opened(file) as content:
                 stop_words.update(content.read().decode().split())
         vocabulary = train.inputs.commonest(self.words, stop_words=stop_words)
@@ -96,7 +95,7 @@ class Reuters(DataSource):
         ids, counts = _merged(list(_read_tokens(path)))
         if not labelled:
             return Split(counts, names=[str(story) for story in ids])
-        topics = _read_topics(self._find("*topics.qrels*")[0], self._find("*topics.hier*")[0])
+        topics = _read_topics(self._qrels(), self._hierarchy())
         classes = self._choose_classes(topics)
         kept = np.flatnonzero([topics.get(story) in classes for story in ids.tolist()])
         return Split(counts.take(kept), np.array([topics[story] for story in ids[kept].tolist()]))
@@ -109,13 +108,13 @@ class Reuters(DataSource):
         label_of = {
             story: classes.index(topic) for story, topic in topics.items() if topic in classes
         }
-        blocks, stories = [], 0
+        blocks, stories = [], set()
         for ids, counts in (block for file in token_files for block in _read_tokens(file)):
             kept = np.flatnonzero([story in label_of for story in ids.tolist()])
             blocks.append((ids[kept], counts.take(kept)))
-            stories += len(ids)
+            stories.update(ids.tolist())
         ids, counts = _merged(blocks)
-        # By story number, once each: a folder may hold a file both gzipped and unpacked.
+        # By story number, once each: a folder may hold two copies of a file.
         unique, first = np.unique(ids, return_index=True)
         matrix = counts.counts[first]
         return {
@@ -125,7 +124,7 @@ class Reuters(DataSource):
             "words": np.frombuffer("\n".join(counts.words).encode(), "uint8"),
             "labels": np.array([label_of[story] for story in unique.tolist()], "int32"),
             "classes": np.array(classes),
-            "stories": np.array(stories),
+            "stories": np.array(len(stories)),
         }
 
     def _choose_classes(self, topics: dict[int, str]) -> list[str]:
@@ -138,15 +137,29 @@ class Reuters(DataSource):
             )
         return sorted(ranked[: self.classes])
 
-    def _folder(self) -> Path:
-        if self.path is None:
-            raise DataError("RCV1-v2 cannot be fetched; add data.path=FOLDER with its token files")
-        return self.path
+    def _qrels(self) -> Path:
+        return self._find("*topics.qrels*")[0]
+
+    def _hierarchy(self) -> Path:
+        """The expanded one puts a level above the paper's classes, so would give other ones."""
+        files = self._find("*topics.hier*")
+        original = [file for file in files if "expanded" not in file.name]
+        if not original:
+            raise DataError(f"{self.path} has {files[0].name}, but rcv1.topics.hier.orig is needed")
+        return next((file for file in original if ".orig" in file.name), original[0])
 
     def _find(self, pattern: str) -> list[Path]:
-        files = sorted(self._folder().glob(pattern))
+        files = self._matches(pattern)
         if not files:
             raise DataError(f"{self.path} has no file like {pattern}")
+        return files
+
+    def _matches(self, pattern: str) -> list[Path]:
+        """A mirror of the corpus's site has a folder for each appendix, as in `a12-token-files`."""
+        if self.path is None:
+            raise DataError("RCV1-v2 cannot be fetched; add data.path=FOLDER with its token files")
+        found = [*self.path.glob(pattern), *self.path.glob(f"a[0-9][0-9]-*/{pattern}")]
+        files = sorted(file for file in found if file.is_file())
         return [file for file in files if file.suffix != ".gz" or file.with_suffix("") not in files]
 
 
@@ -192,7 +205,7 @@ def _read_tokens(path: Path) -> Iterator[tuple[np.ndarray, "WordCounts"]]:
                 raise DataError(
                     f"{path} is not a token file: each story must begin '.I NUMBER', '.W'"
                 )
-            texts = pa.array(parts[1::2], pa.binary()).cast(pa.string())
+            texts = pa.array([text.decode() for text in parts[1::2]], pa.string())
             yield (
                 np.array(parts[::2], "int64"),
                 WordCounts.of_tokens(pc.ascii_split_whitespace(texts)),
@@ -214,7 +227,8 @@ def _merged(blocks: list[tuple[np.ndarray, "WordCounts"]]) -> tuple[np.ndarray, 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
-    opener: Any = gzip.open if path.suffix == ".gz" else open
+    with path.open("rb") as start:  # A browser may unpack a download and keep its name.
+        opener: Any = gzip.open if start.read(2) == b"\x1f\x8b" else open
     try:
         with opener(path, "rb") as file:
             yield file
