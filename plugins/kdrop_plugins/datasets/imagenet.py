@@ -1,45 +1,56 @@
-import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, final
 
 import numpy as np
-from pydantic import PositiveInt
 
 from kdrop.data import Dataset, DataSource, Signature, Split
+from kdrop.data.rows import Inputs
 from kdrop.errors import DataError
+from kdrop_plugins.datasets import pictures
+from kdrop_plugins.datasets.image_decoding import ImageSize
+from kdrop_plugins.datasets.image_folders import (
+    class_names,
+    inside_wrapper,
+    list_classes,
+    split_of,
+    subfolders,
+)
+from kdrop_plugins.datasets.image_rows import encode_images, fit_pixel_range
+from kdrop_plugins.datasets.imagenet_labels import KAGGLE_FOLDERS, find_label_file, list_flat_folder
 from kdrop_plugins.datasets.tfds import Tfds
 
-_LABEL_FILES = ("*val*ground_truth.txt", "LOC_val_solution.csv", "*val*labels.txt", "val.txt")
-_TRAINING_PICTURES_IN_2010 = 1_261_406
+_CLASSES = 1000
+_TRAINING_IMAGES_IN_2010 = 1_261_406
+_TEST_IMAGES_IN_2010 = 150_000
 
 
 @final
 class ImageNet(DataSource):
-    """ILSVRC's pictures, from its own layout or from TFDS's `imagenet2012`.
+    """ILSVRC's images, from its own layout, Kaggle's, or TFDS's `imagenet2012`.
 
     Attributes:
-        path: Holds `train`, with a folder for each class, and `val`, which is the test split. It
-            may also just hold class folders.
+        path: Holds `train`, with a folder for each class, and `val`, which is the test split unless
+            ILSVRC-2010's labelled `test` is there too. It may also just hold class folders.
         labels: The label file of a flat `val` folder. By default it is looked for in `path`.
         tfds_path: Instead of `path`, a TFDS data folder in which `imagenet2012` is prepared.
-        size: Each picture's short side is scaled to this, and its middle square is kept.
+        size: Each image's short side is scaled to this, and its middle square is kept.
+        skip_broken: Leave out files that cannot be read, with a warning, instead of stopping.
     """
 
     path: Path | None = None
     labels: Path | None = None
     tfds_path: Path | None = None
-    size: PositiveInt = 256
+    size: ImageSize = 256
+    skip_broken: bool = False
 
     def signature(self) -> Signature:
-        from kdrop_plugins.datasets import pictures
-
-        exists = self.path is not None and self.path.is_dir()
-        classes = len(pictures.class_folders(self._training_folder())) if exists else 1000
-        return Signature((self.size, self.size, 3), classes)
+        shape = (self.size, self.size, 3)
+        if self.path is None or not self.path.is_dir():
+            return Signature(shape, _CLASSES)
+        return Signature(shape, len(class_names(_find_folders(self.path).train)))
 
     def load(self) -> Dataset:
-        from kdrop_plugins.datasets import pictures
-
         if self.path is None:
             source = Tfds(
                 dataset="imagenet2012", path=self.tfds_path, test="validation", size=self.size
@@ -48,68 +59,85 @@ class ImageNet(DataSource):
             return Dataset(loaded.train, loaded.test, classes=loaded.classes, scaling="center")
         if self.tfds_path:
             raise DataError("give data.path or data.tfds_path, not both")
-        train, test = pictures.read_class_folders(self._training_folder(), self.size), None
-        if (folder := self.path / "val").is_dir() and self._training_folder() != self.path:
-            test = self._read_labelled(folder, np.unique(train.targets).tolist())
-        benchmark = "ilsvrc2010" if len(train) == _TRAINING_PICTURES_IN_2010 else None
-        return Dataset(train, test, scaling="center", benchmark=benchmark)
+        folders = _find_folders(self.path)
+        classes = class_names(folders.train)
+        listings = list_classes({"train": folders.train})
+        size_of_2010 = len(listings["train"].files) == _TRAINING_IMAGES_IN_2010
+        held_out = folders.held_out(size_of_2010)
+        for name, folder in held_out.items():
+            if subfolders(folder):
+                listings |= list_classes({name: folder})
+            else:
+                label_file = self.labels if folder == folders.validation else None
+                listings[name] = list_flat_folder(folder, label_file, classes)
+        splits = pictures.load_splits(listings, self.size, self.skip_broken)
+        as_published = size_of_2010 and len(splits.get("test", ())) == _TEST_IMAGES_IN_2010
+        notes = {}
+        if folders.test and folders.test not in held_out.values():
+            notes["left_out"] = f"{folders.test.name}/, which lacks ILSVRC-2010's test labels"
+        return Dataset(
+            splits["train"],
+            test=splits.get("test"),
+            validation=splits.get("validation"),
+            scaling="center",
+            benchmark="ilsvrc2010" if as_published else None,
+            notes=notes,
+        )
 
-    def fit(self, train: Split) -> list[str]:
-        return [str(label) for label in np.unique(train.targets)]
+    def fit(self, train: Split) -> dict[str, Any]:
+        classes = [str(label) for label in np.unique(train.targets)]
+        return {"classes": classes} | fit_pixel_range(train.inputs)
+
+    def encode(self, inputs: Any, fitted: Any) -> Inputs:
+        return encode_images(inputs, _upgraded(fitted))
 
     def read(self, path: Path, fitted: Any, *, labelled: bool) -> Split:
-        from kdrop_plugins.datasets import pictures
-
-        return (
-            self._read_labelled(path, fitted)
-            if labelled
-            else pictures.read_pictures(path, self.size)
-        )
-
-    def _training_folder(self) -> Path:
-        assert self.path is not None
-        return self.path / "train" if (self.path / "train").is_dir() else self.path
-
-    def _read_labelled(self, folder: Path, classes: list[str]) -> Split:
-        from kdrop_plugins.datasets import pictures
-
-        if pictures.class_folders(folder):
-            return pictures.read_class_folders(folder, self.size)
-        flat = pictures.read_pictures(folder, self.size)
-        places = [f"{inside}{name}" for name in _LABEL_FILES for inside in ("", "*devkit*/data/")]
-        file = self.labels or next(
-            (f for place in places for f in sorted(folder.parent.glob(place))), None
-        )
-        if file is None:
-            raise DataError(f"{folder} has no class folders; name its label file with data.labels")
-        stems = [Path(name).stem for name in flat.names or ()]
-        return Split(flat.inputs, np.array(_read_labels(file, stems, classes)))
+        if labelled and not subfolders(path):
+            listing = list_flat_folder(path, self.labels, _upgraded(fitted)["classes"])
+        else:
+            listing = pictures.list_new_images(path, labelled=labelled)
+        return pictures.read_listing(listing, self.size, self.skip_broken)
 
 
-def _read_labels(file: Path, stems: list[str], classes: list[str]) -> list[str]:
-    """A label for each picture, from lines of `label`, in the pictures' order, or `name label`."""
-    lines = [re.split(r"[,\s]+", line.strip()) for line in file.read_text("utf-8-sig").splitlines()]
-    lines = [fields for fields in lines if fields[0] not in ("", "ImageId")]
-    if all(len(fields) == 1 for fields in lines):
-        if len(lines) != len(stems):
-            raise DataError(f"{file} has {len(lines):,} labels for {len(stems):,} pictures")
-        labels = [fields[0] for fields in lines]
-        if set(labels) <= set(classes) or not all(label.isdigit() for label in labels):
-            return labels
-        synsets = _read_synsets(file)
-        return [synsets.get(int(label), label) for label in labels]
-    named = {Path(fields[0]).stem: fields[-1 if len(fields) == 1 else 1] for fields in lines}
-    for stem in sorted(set(stems) - named.keys())[:1]:
-        raise DataError(f"{file} has no label for the picture {stem}")
-    by_position = {str(position): name for position, name in enumerate(classes)}  # Caffe's val.txt
-    return [named[s] if named[s] in classes else by_position.get(named[s], named[s]) for s in stems]
+def _upgraded(fitted: Any) -> dict[str, Any]:
+    """Runs of kdrop 0.2 saved the list of classes alone."""
+    return {"classes": fitted} if isinstance(fitted, list) else fitted
 
 
-def _read_synsets(ground_truth: Path) -> dict[int, str]:
-    """The devkit numbers the classes in an order of its own, not by their folders' names."""
-    from scipy.io import loadmat
+@dataclass(frozen=True)
+class _Folders:
+    train: Path
+    validation: Path | None = None
+    test: Path | None = None
 
-    meta = ground_truth.with_name("meta.mat")
-    if not meta.is_file():
-        raise DataError(f"{ground_truth} holds the devkit's class numbers, which need {meta}")
-    return {int(synset[0]): str(synset[1]) for synset in loadmat(meta, squeeze_me=True)["synsets"]}
+    def held_out(self, size_of_2010: bool) -> dict[str, Path]:
+        """The folder of each split. Since 2010 the test labels are secret, and `val` stands in."""
+        if self.test is None or not _has_test_labels(self.test, size_of_2010):
+            return {"test": self.validation} if self.validation else {}
+        return {"test": self.test} | ({"validation": self.validation} if self.validation else {})
+
+
+def _has_test_labels(test: Path, size_of_2010: bool) -> bool:
+    sorted_into_classes = size_of_2010 and len(subfolders(test)) > 1
+    return sorted_into_classes or find_label_file(test) is not None
+
+
+def _find_folders(path: Path) -> _Folders:
+    if not path.is_dir():
+        raise DataError(f"there is no folder {path}")
+    # The path may stop anywhere on the way down Kaggle's layout.
+    ways_down = [path.joinpath(*KAGGLE_FOLDERS[start:]) for start in range(len(KAGGLE_FOLDERS))]
+    root = next((folder for folder in ways_down if folder.is_dir()), path)
+    found: dict[str, Path] = {}
+    folders = subfolders(root)
+    # Of two folders for one split, `train` and `val` win over names like `ILSVRC2012_img_train`.
+    for folder in sorted(folders, key=lambda folder: folder.name not in ("train", "val")):
+        if split := split_of(folder):
+            found.setdefault(split, inside_wrapper(folder))
+    if "train" in found:
+        return _Folders(found["train"], found.get("validation"), found.get("test"))
+    if archive := min(root.glob("ILSVRC*train.tar"), default=None):
+        raise DataError(f"unpack {archive} to a folder called train, and each archive in it too")
+    if "validation" in found or any("devkit" in folder.name for folder in folders):
+        raise DataError(f"{root} has no train folder, with a folder for each class")
+    return _Folders(root)

@@ -1,157 +1,168 @@
-"""Pictures as rows: found in folders, decoded by content, turned upright and cut square."""
+"""Image files as splits: checked once, with every unreadable one named or skipped."""
 
-import contextlib
 import functools
 import hashlib
-import io
 import os
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import final
+from typing import NamedTuple, final
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
 
-from kdrop.data import Rows, Split
+from kdrop.data import Split
 from kdrop.data.cache import cached
-from kdrop.errors import DataError
+from kdrop.errors import DataError, DataWarning
+from kdrop_plugins.datasets.image_decoding import PixelRange, measure
+from kdrop_plugins.datasets.image_folders import Listing, list_classes, list_images
+from kdrop_plugins.datasets.image_rows import ImageRows, in_parallel
 
-# A file that is named like this must be a picture; any other is one only if its content says so.
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".heic", ".avif"}
-# Leaves out the formats that Pillow hands to other programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-
-warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")  # Damaged EXIF harms no pixel.
+_MEAN_GROUP_SIZE = 1024
+_UNREADABLE = -1
 
 
-def decode(content: bytes, size: int, name: object) -> np.ndarray:
-    """RGB bytes: the short side scaled to `size`, and the middle of the long side kept."""
-    try:
-        picture: Image.Image = Image.open(io.BytesIO(content), formats=_FORMATS)
-        picture.draft("RGB", (size, size))  # JPEG can decode straight to a fraction of its size.
-        turn = None
-        with contextlib.suppress(SyntaxError, TypeError, ValueError):
-            turn = _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-        picture = _as_rgb(picture)
-        side = min(picture.size)
-        left, top = (picture.width - side) / 2, (picture.height - side) / 2
-        box = (left, top, left + side, top + side)
-        picture = picture.resize((size, size), Image.Resampling.BILINEAR, box)
-    except UnidentifiedImageError:
-        raise DataError(f"{name} is not a picture in a known format") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise DataError(f"the picture {name} is broken: {error}") from error
-    return np.asarray(picture if turn is None else picture.transpose(turn))
+class _Finding(NamedTuple):
+    """What decoding a file showed. Only a deep image has a range."""
 
-
-def _as_rgb(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith("I"):  # Converting would clip 16 bits instead of scaling them.
-        picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype("uint8"))
-    if picture.has_transparency_data:
-        picture = Image.alpha_composite(
-            Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")
-        )
-    return picture if picture.mode == "RGB" else picture.convert("RGB")
-
-
-@functools.cache
-def _decoders() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count())  # Pillow lets go of the interpreter as it works.
+    checksum: int = _UNREADABLE
+    low: float = np.nan
+    high: float = np.nan
+    problem: str = ""
 
 
 @final
-class PictureFiles(Rows):
-    def __init__(self, files: Sequence[str], size: int) -> None:
-        self.files, self.size = files, size
-        self.shape, self.dtype = (len(files), size, size, 3), np.dtype("uint8")
+class ImageFiles:
+    """An `ImageStore` of files. None is decoded until something is asked about them.
 
-    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        pictures = np.empty((len(indices), *self.shape[1:]), self.dtype)
-        list(_decoders().map(self._read_into, pictures, indices))
-        return pictures
+    Attributes:
+        skip_broken: Whether unreadable files are to be left out; `None` where that is no option.
+    """
 
-    def subset(self, indices: np.ndarray) -> "PictureFiles":
-        return PictureFiles([self.files[index] for index in indices], self.size)
+    def __init__(self, files: Sequence[str], skip_broken: bool | None = None) -> None:
+        self.files, self.skip_broken = files, skip_broken
 
-    def fingerprint(self) -> str:
-        """Also decodes each picture once, so that a broken one is named before training starts."""
+    def content(self, position: int) -> bytes:
+        file = Path(self.files[position])
+        try:
+            if file.is_file():  # Reading a pipe would never end.
+                return file.read_bytes()
+        except OSError as error:
+            raise DataError(f"{file} cannot be read: {error.strerror}") from error
+        raise DataError(f"{file} is not a file, or is a link to one that is gone")
 
-        def check_all() -> dict[str, np.ndarray]:
-            groups = (self.files[start : start + 1024] for start in range(0, len(self), 1024))
-            return {
-                "sums": np.array([s for group in groups for s in _decoders().map(_check, group)])
-            }
+    def name(self, position: int) -> str:
+        return self.files[position]
 
-        sums = cached("pictures", map(Path, self.files), None, check_all)["sums"]
-        return f"{self.size} {hashlib.sha256(sums.tobytes()).hexdigest()}"
+    def check(self) -> None:
+        if self.problems and not self.skip_broken:
+            advice = "Mend or remove these"
+            if self.skip_broken is not None:
+                advice += ", or add data.skip_broken=true"
+            raise DataError(f"{self.describe_problems('cannot read')}\n{advice}.")
 
-    def _read_into(self, picture: np.ndarray, index: int) -> None:
-        picture[:] = decode(_content(self.files[index]), self.size, self.files[index])
+    def pixel_range(self, positions: np.ndarray) -> PixelRange | None:
+        self.check()
+        findings = (self._findings[position] for position in positions)
+        return PixelRange.covering(
+            PixelRange(each.low, each.high) for each in findings if each.low <= each.high
+        )
+
+    def fingerprint(self, positions: np.ndarray, size: int) -> str:
+        self.check()
+        checksums = np.array([self._findings[position].checksum for position in positions])
+        return f"{size} {hashlib.sha256(checksums.tobytes()).hexdigest()}"
+
+    @functools.cached_property
+    def problems(self) -> dict[int, str]:
+        """Why each unreadable file is so, by position."""
+        return {at: each.problem for at, each in enumerate(self._findings) if each.problem}
+
+    def describe_problems(self, verb: str) -> str:
+        heading = f"{verb} {len(self.problems):,} of {len(self.files):,} images:"
+        return "\n  ".join([heading, *self.problems.values()])
+
+    @functools.cached_property
+    def _findings(self) -> list[_Finding]:
+        return [finding for group in self._groups() for finding in self._survey(group)]
+
+    def _groups(self) -> Iterator[range]:
+        """Runs of files, cut where the names say, so that removing a file changes only its run."""
+        start = 0
+        for end, file in enumerate(self.files, 1):
+            if zlib.crc32(os.fsencode(file)) % _MEAN_GROUP_SIZE == 0 or end == len(self.files):
+                yield range(start, end)
+                start = end
+
+    def _survey(self, group: range) -> list[_Finding]:
+        def examine_all() -> dict[str, np.ndarray]:
+            findings = in_parallel(self._examine, group)
+            return {"findings": np.array([(f.checksum, f.low, f.high) for f in findings])}
+
+        names = [self.files[position] for position in group]
+        present = [Path(name) for name in names if os.path.exists(name)]  # noqa: PTH110
+        saved = cached("images", present, names, examine_all)["findings"].tolist()
+        # A failure may have been the disk's or the network's, so it is never taken on trust.
+        return [
+            self._examine(position) if crc == _UNREADABLE else _Finding(int(crc), low, high)
+            for position, (crc, low, high) in zip(group, saved, strict=True)
+        ]
+
+    def _examine(self, position: int) -> _Finding:
+        try:
+            content = self.content(position)
+            found = measure(content, self.files[position])
+        except DataError as error:
+            return _Finding(problem=str(error))
+        checksum = zlib.crc32(content)
+        return _Finding(checksum) if found is None else _Finding(checksum, found.low, found.high)
 
 
-def read_class_folders(root: Path, size: int) -> Split:
-    """Every picture below each folder of `root`, labelled with that folder's name."""
-    files, labels = [], []
-    for folder in class_folders(root):
-        found = list(find_pictures(folder))
-        if not found:
-            raise DataError(f"the class folder {folder} has no pictures")
-        files += found
-        labels += [folder.name] * len(found)
-    if not files:
-        raise DataError(f"{root} must hold one folder of pictures for each class")
-    return Split(PictureFiles(files, size), np.array(labels))
+def PictureFiles(files: Sequence[str], size: int) -> ImageRows:
+    return ImageRows(ImageFiles(files), np.arange(len(files)), size)
 
 
-def read_pictures(path: Path, size: int) -> Split:
-    """One picture, or all below a folder, without labels."""
-    files = list(find_pictures(path)) if path.is_dir() else [str(path)]
-    if not files:
-        raise DataError(f"there are no pictures in {path}")
-    return Split(PictureFiles(files, size), names=files)
+def load_splits(listings: Mapping[str, Listing], size: int, skip_broken: bool) -> dict[str, Split]:
+    """A data set's splits, once sure that each has only classes that `train` has."""
+    classes = set(listings["train"].labels or ())
+    for name, listing in listings.items():
+        if unknown := sorted(set(listing.labels or ()) - classes):
+            raise DataError(
+                f"the {name} split has classes that the training split lacks: "
+                f"{', '.join(unknown):.200}"
+            )
+    splits = _as_splits(listings, size, skip_broken, reread=True)
+    if lost := sorted(classes - set(splits["train"].targets.tolist())):
+        raise DataError(f"no training image can be read of the class {', '.join(lost)}")
+    return splits
 
 
-def class_folders(root: Path) -> list[Path]:
-    return sorted(path for path in root.iterdir() if path.is_dir() and not _is_hidden(path.name))
+def read_listing(listing: Listing, size: int, skip_broken: bool | None) -> Split:
+    """New images, to predict or to score."""
+    return _as_splits({"new": listing}, size, skip_broken, reread=False)["new"]
 
 
-def find_pictures(folder: Path) -> Iterator[str]:
-    for path in sorted(folder.iterdir()):
-        if _is_hidden(path.name):
-            continue
-        if path.suffix.lower() in _SUFFIXES and not path.is_dir():
-            yield str(path)
-        elif path.is_dir():
-            yield from find_pictures(path)
+def list_new_images(path: Path, *, labelled: bool) -> Listing:
+    """What `predict` takes, or with `labelled` the class folders that `evaluate` does."""
+    return list_classes({"new": path})["new"] if labelled else list_images(path)
+
+
+def _as_splits(
+    listings: Mapping[str, Listing], size: int, skip_broken: bool | None, *, reread: bool
+) -> dict[str, Split]:
+    """The splits share one store, so that the unreadable files of all are named at once."""
+    files = [file for listing in listings.values() for file in listing.files]
+    store, readable = ImageFiles(files, skip_broken), np.ones(len(files), bool)
+    if skip_broken and store.problems:
+        warnings.warn(store.describe_problems("skipped"), DataWarning, stacklevel=1)
+        readable[list(store.problems)] = False
+    splits, start = {}, 0
+    for name, listing in listings.items():
+        kept = np.flatnonzero(readable[start : start + len(listing.files)])
+        images = ImageRows(store, start + kept, size, reread=reread)
+        if listing.labels is None:
+            splits[name] = Split(images, names=[listing.files[index] for index in kept])
         else:
-            with contextlib.suppress(OSError, ValueError), Image.open(path, formats=_FORMATS):
-                yield str(path)
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "@eaDir")
-
-
-def _check(file: str) -> int:
-    content = _content(file)
-    decode(content, 1, file)
-    return zlib.crc32(content)
-
-
-def _content(file: str) -> bytes:
-    try:
-        return Path(file).read_bytes()
-    except OSError as error:
-        raise DataError(f"cannot read {file}: {error.strerror}") from error
+            splits[name] = Split(images, np.array(listing.labels)[kept])
+        start += len(listing.files)
+    return splits

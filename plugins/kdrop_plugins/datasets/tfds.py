@@ -1,143 +1,206 @@
 import math
+import re
 from pathlib import Path
 from typing import Any, final
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, SerializerFunctionWrapHandler, model_serializer
 
-from kdrop.data import Dataset, DataSource, Split
-from kdrop.data.rows import Inputs
-from kdrop.errors import DataError, summarize
+from kdrop.data import Dataset, DataSource, Scaling, Signature, Split
+from kdrop.data.rows import Inputs, blocks
+from kdrop.errors import DataError
 from kdrop.tasks import TaskName
-from kdrop_plugins.datasets import tfds_access
+from kdrop_plugins.datasets import pictures, tfds_access
+from kdrop_plugins.datasets.image_decoding import ImageSize
+from kdrop_plugins.datasets.image_rows import encode_images, fit_pixel_range
+from kdrop_plugins.datasets.tfds_features import Keys, find_keys
+from kdrop_plugins.datasets.tfds_records import read_records
 
-_MOST_VALUES_AT_ONCE = 2**28
+_MAX_VALUES_AT_ONCE = 2**28
 _DEFAULT_SIZE = 64
+_AUTO = "auto"
+_VALIDATION_NAMES = ("validation", "valid", "val", "dev")
+_ADVICE = "Without a network, set data.path to a TFDS data folder in which it is prepared."
 
 
 @final
 class Tfds(DataSource):
-    """Any supervised data set of TensorFlow Datasets: pictures, tensors, text or columns.
+    """Any supervised data set of TensorFlow Datasets: images, tensors, text or columns.
 
     Attributes:
         dataset: Its name, as `name`, `name/config` or `name:1.0.0`.
         path: A TFDS data folder in which it is prepared. Without one, it is downloaded if need be.
         train, test, validation: Splits in TFDS's notation, such as `train[:80%]`. By default the
-            test split is `test` if that has labels, and is otherwise held out.
-        size: Scale pictures to this short side and cut them square; 64 if their sizes differ.
+            test split is `test` if that has labels, or else an unused `validation`, or else is held
+            out. `test: null` is the same, but leaves `validation` alone.
+        size: Scale images to this short side and cut them square; 64 if their sizes differ.
         words, categories: The limits for text and columns, as for the `table` plugin.
     """
 
     dataset: str = Field(pattern=tfds_access.NAME)
     path: Path | None = None
     train: str = "train"
-    test: str | None = None
+    test: str | None = _AUTO
     validation: str | None = None
-    size: PositiveInt | None = None
+    size: ImageSize | None = None
     words: PositiveInt = 2000
     categories: PositiveInt = 1000
 
+    @model_serializer(mode="wrap")
+    def _without_auto(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Runs of kdrop 0.2 saved `test: null`, and must not see `auto` as a changed recipe."""
+        options = serialize(self)
+        if self.test == _AUTO:
+            options.pop("test", None)
+        return options
+
+    def signature(self) -> Signature | None:
+        info = tfds_access.prepared_builder(self.dataset, self.path, _ADVICE).info
+        keys, kinds = find_keys(info), tfds_access.import_tfds().features
+        feature, label = _input_feature(info, keys), info.features[keys.label]
+        if not (isinstance(feature, kinds.Image) and isinstance(label, kinds.ClassLabel)):
+            return None
+        size = self._image_size(feature)
+        return Signature((size, size, 3) if size else tuple(feature.shape), label.num_classes)
+
     def load(self) -> Dataset:
-        advice = "Without a network, set data.path to a TFDS data folder in which it is prepared."
-        builder = tfds_access.prepared_builder(self.dataset, self.path, advice)
-        info, kinds = builder.info, tfds_access.import_tfds().features
-        if not info.supervised_keys or not isinstance(info.supervised_keys[1], str):
-            raise DataError(f"{self.dataset} does not name one feature as its label")
-        source, label = info.supervised_keys[0], info.features[info.supervised_keys[1]]
-        feature = info.features[source] if isinstance(source, str) else None
-        is_picture = isinstance(feature, kinds.Image)
-        size = self.size or (_DEFAULT_SIZE if is_picture and None in feature.shape else None)  # type: ignore[union-attr]
-        if self.size and not is_picture:
-            raise DataError(f"data.size is for pictures, which {self.dataset} does not have")
-        train = self._split(builder, self.train, feature, size)
-        test_name = self.test or ("test" if "test" in info.splits else None)
-        test = self._split(builder, test_name, feature, size) if test_name else None
+        builder = tfds_access.prepared_builder(self.dataset, self.path, _ADVICE)
+        keys, kinds = find_keys(builder.info), tfds_access.import_tfds().features
+        feature, label = _input_feature(builder.info, keys), builder.info.features[keys.label]
+        size = self._image_size(feature)
+        named_test = None if self.test == _AUTO else self.test
+        for name in filter(None, (self.train, named_test, self.validation)):
+            tfds_access.shards(builder, name)  # A wrong name is found before any split is read.
+
+        def read(name: str) -> Split:
+            return _read_split(builder, name, keys, size)
+
         classes = label.names if isinstance(label, kinds.ClassLabel) else None
-        if classes and test and not self.test and (test.targets < 0).all():
-            test = None  # Its labels are withheld.
-        is_table = not hasattr(train.inputs, "shape")
+        train, notes = read(self.train), {}
+        test = None
+        for name in [named_test] if named_test else self._default_test_splits(builder.info):
+            candidate = read(name)
+            is_withheld = bool(classes) and (candidate.targets < 0).all()
+            if named_test or not is_withheld:
+                test = candidate
+                if name not in (named_test, "test"):
+                    notes["test_split"] = name
+                break
+        scaling: Scaling = "unit" if isinstance(feature, kinds.Image) else "standardize"
         return Dataset(
             train,
-            test,
-            self._split(builder, self.validation, feature, size) if self.validation else None,
+            test=test,
+            validation=read(self.validation) if self.validation else None,
             task=_task(train),
             classes=classes,
-            scaling="none" if is_table else "unit" if is_picture else "standardize",
+            scaling=scaling if hasattr(train.inputs, "shape") else "none",
+            notes=notes,
         )
 
     def fit(self, train: Split) -> dict[str, Any]:
         if hasattr(train.inputs, "shape"):
-            return {"shape": train.inputs.shape[1:]}
+            return {"shape": train.inputs.shape[1:]} | fit_pixel_range(train.inputs)
         columns = train.inputs.fit(self.words, self.categories)
         layout = {"names": [*columns], "header": True, "label": "label", "task": _task(train)}
         return {"columns": columns, "layout": layout}
 
     def encode(self, inputs: Any, fitted: dict[str, Any]) -> Inputs:
         if "columns" not in fitted:
-            return super().encode(inputs, fitted)
+            return encode_images(inputs, fitted)
         return self._as_table().encode(inputs, fitted)
 
     def read(self, path: Path, fitted: dict[str, Any], *, labelled: bool) -> Split:
-        from kdrop_plugins.datasets import pictures
-
         if "columns" in fitted:
             return self._as_table().read(path, fitted, labelled=labelled)
-        height, width, channels = fitted["shape"]
-        if height != width or channels not in (1, 3):
-            raise DataError(
-                f"this run takes inputs of shape {fitted['shape']} from an .npy or .npz"
-            )
-        split = (pictures.read_class_folders if labelled else pictures.read_pictures)(path, height)
-        if channels == 3:
+        if path.suffix.lower() in (".npy", ".npz"):
+            return super().read(path, fitted, labelled=labelled)
+        shape = tuple(fitted["shape"])
+        if shape[1:] not in ((shape[0], 1), (shape[0], 3)):
+            raise DataError(f"this run takes inputs of shape {shape}, from an .npy or .npz file")
+        listing = pictures.list_new_images(path, labelled=labelled)
+        split = pictures.read_listing(listing, shape[0], skip_broken=None)
+        if shape[2] == 3:
             return split
-        grey = (
-            split.inputs[np.arange(len(split))].mean(axis=-1, keepdims=True).round().astype("uint8")
+        grey = [block.mean(axis=-1, keepdims=True).round() for block in blocks(split.inputs)]
+        return Split(
+            np.concatenate(grey, dtype="uint8", casting="unsafe"), split.targets, split.names
         )
-        return Split(grey, split.targets, split.names)
 
     def _as_table(self) -> DataSource:
         from kdrop_plugins.datasets.table import Table
 
         return Table(path=Path(), label="label")
 
-    def _split(self, builder: Any, name: str, feature: Any, size: int | None) -> Split:
-        from kdrop_plugins.datasets.tfds_records import read_records
+    def _image_size(self, feature: Any) -> int | None:
+        """The side that the images are scaled to, unless the inputs are taken as they are."""
+        if not isinstance(feature, tfds_access.import_tfds().features.Image):
+            if self.size:
+                raise DataError(f"data.size is for images, which {self.dataset} does not have")
+            return None
+        size = self.size or (_DEFAULT_SIZE if None in feature.shape else None)
+        if size and feature.np_dtype == np.float32:  # TFDS stores their bytes as RGBA pixels.
+            raise DataError(f"the images of {self.dataset} hold floats, and cannot be scaled")
+        return size
 
-        try:
-            examples = builder.info.splits[name].num_examples
-        except (KeyError, ValueError, AssertionError) as error:
-            raise DataError(f"{self.dataset} has no split {name!r}: {summarize(error)}") from error
-        shape = getattr(feature, "shape", ())
-        if isinstance(shape, tuple) and shape:
-            if size is None and None in shape:
-                raise DataError(
-                    f"the inputs of {self.dataset} differ in size: their shape is {shape}"
-                )
-            if size or examples * math.prod(shape) > _MOST_VALUES_AT_ONCE:
-                return read_records(builder, name, size)
-            return Split(*tfds_access.read_whole(builder, name))
-        inputs, targets = tfds_access.read_whole(builder, name)
-        columns = inputs if isinstance(inputs, dict) else {builder.info.supervised_keys[0]: inputs}
-        return Split(_typed(columns, builder.info.features, feature), targets)
+    def _default_test_splits(self, info: Any) -> list[str]:
+        names = ["test"]
+        if self.test == _AUTO:
+            used = re.findall(r"\w+", f"{self.train} {self.validation}")
+            names += [name for name in _VALIDATION_NAMES if name not in used and "all" not in used]
+        return [name for name in names if name in info.splits]
+
+
+def _input_feature(info: Any, keys: Keys) -> Any:
+    return info.features[keys.inputs] if isinstance(keys.inputs, str) else None
+
+
+def _read_split(builder: Any, name: str, keys: Keys, size: int | None) -> Split:
+    feature = _input_feature(builder.info, keys)
+    shape = getattr(feature, "shape", ())
+    is_tensor = isinstance(shape, tuple) and len(shape) > 0
+    if is_tensor and size is None and None in shape:
+        raise DataError(f"the inputs of {builder.name} differ in size: their shape is {shape}")
+    examples = builder.info.splits[name].num_examples
+    if size or (is_tensor and examples * math.prod(shape) > _MAX_VALUES_AT_ONCE):
+        split = read_records(builder, name, keys, size)
+        return Split(split.inputs, _decoded(split.targets))
+    sources = keys.inputs if isinstance(keys.inputs, dict) else {keys.inputs: keys.inputs}
+    whole = tfds_access.read_whole(builder, name, [*sources.values(), keys.label])
+    targets = _decoded(whole[keys.label])
+    columns = {column: whole[key] for column, key in sources.items()}
+    specs = {column: builder.info.features[key] for column, key in sources.items()}
+    if isinstance(keys.inputs, str):
+        inputs = columns[keys.inputs]
+        if is_tensor:
+            return Split(inputs, targets)
+        if isinstance(inputs, dict):
+            columns, specs = inputs, feature
+    return Split(_typed(columns, specs), targets)
+
+
+def _decoded(targets: np.ndarray) -> np.ndarray:
+    """TFDS gives labels that are text as UTF-8 bytes."""
+    if targets.dtype.kind not in "OS":
+        return targets
+    return np.strings.decode(targets.astype("S"), "utf-8", "replace")
 
 
 def _task(train: Split) -> TaskName:
     return "regression" if train.targets.dtype.kind == "f" else "classification"
 
 
-def _typed(columns: dict[str, np.ndarray], features: Any, group: Any) -> Any:
+def _typed(columns: dict[str, np.ndarray], specs: Any) -> Any:
     """Scalar features as a table's columns. Their kinds follow from their types alone."""
     from kdrop_plugins.datasets.table.cells import Cells
     from kdrop_plugins.datasets.table.encoding import Columns
     from kdrop_plugins.datasets.table.sheet import from_table
 
     types = tfds_access.import_tfds().features
-    specs = group if isinstance(group, types.FeaturesDict) else features
     kinds = {}
     for name, values in columns.items():
         if not isinstance(values, np.ndarray) or values.ndim > 1:
             raise DataError(f"the feature {name!r} is not a single value, so cannot be a column")
-        spec = specs[name] if name in specs else None  # noqa: SIM401
+        spec = specs[name]
         if isinstance(spec, types.ClassLabel):
             columns[name], kinds[name] = np.array([*spec.names, ""])[values], "category"
         elif values.dtype.kind in "iuf":
