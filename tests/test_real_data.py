@@ -6,7 +6,7 @@ import pytest
 import kdrop
 from kdrop import testing
 from kdrop.errors import DataError
-from kdrop_plugins.datasets.pictures import PictureFiles
+from kdrop_plugins.datasets.image_decoding import decode
 from kdrop_plugins.datasets.reuters import Reuters
 from kdrop_plugins.datasets.timit import Timit
 from kdrop_plugins.datasets.timit.decoding import Decoder
@@ -42,9 +42,7 @@ def test_inits_recipe_is_good_without_tuning(real_data, file, label, examples, e
 
 def test_awkward_pictures(real_data):
     def read(name):
-        return PictureFiles([str(real_data / "awkward-images" / name)], 64)[np.array([0])][
-            0
-        ].astype(float)
+        return decode((real_data / "awkward-images" / name).read_bytes(), 64, name).astype(float)
 
     for name in ("hopper_is_png.JPEG", "hopper_orientation_6.jpg"):
         assert abs(read(name) - read("hopper.jpg")).mean() < 6

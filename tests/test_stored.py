@@ -39,7 +39,7 @@ def test_a_finished_run_gives_its_scores_again(version, kind):
     run = kdrop.load("run", copy_of(version, kind))
     stored = {key: value for key, value in run.result.items() if key.startswith("test_")}
     found = {f"test_{name}": value for name, value in run.evaluate().items()}
-    assert found == pytest.approx(stored, rel=1e-4)
+    assert {key: found[key] for key in stored} == pytest.approx(stored, rel=1e-4)
 
 
 @pytest.mark.slow

@@ -13,4 +13,4 @@ def mean_and_spread(blocks: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarra
         mean = mean + shift * share
         count += len(values)
     spread = np.sqrt(squares / count)
-    return mean, np.where(spread > 1e-9 * np.abs(mean), spread, 1)
+    return mean, np.where(spread > 1e-14 * np.abs(mean), spread, 1)

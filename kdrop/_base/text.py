@@ -2,7 +2,8 @@
 
 import re
 
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]*$)")
+# The start of a cell that a spreadsheet would run. A signed number is no formula.
+FORMULA = r"^([=@\t\r]|[-+][\d.]*[^\d.])"
 
 
 def counted(count: int, noun: str) -> str:
@@ -12,6 +13,11 @@ def counted(count: int, noun: str) -> str:
     ('1 epoch', '3,000 epochs')
     """
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def describe_note(name: str, note: object) -> str:
+    """One of a data set's notes, as a line."""
+    return f"{name.replace('_', ' ').capitalize()}: {note}"
 
 
 def printable(text: str) -> str:
@@ -30,4 +36,4 @@ def escape_formula(cell: str) -> str:
     >>> [escape_formula(cell) for cell in ("=1+1", "-1", "-x", "+", "yes")]
     ["'=1+1", '-1', "'-x", '+', 'yes']
     """
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+    return f"'{cell}" if re.match(FORMULA, cell) else cell

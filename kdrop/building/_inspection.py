@@ -6,18 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from kdrop import backend
+from kdrop.building._data import load_data
 from kdrop.data import Signature
-from kdrop.data._preparation import PreparedData, prepare
-from kdrop.errors import RecipeError
 from kdrop.recipe import Recipe, load_recipe
-
-
-def load_data(recipe: Recipe, resident_megabytes: float) -> PreparedData:
-    data = prepare(recipe.data, recipe.split, resident_megabytes, recipe.augmentation)
-    if recipe.training.early_stopping and "validation" not in data.splits:
-        place = recipe.locate("training", "early_stopping")
-        raise RecipeError(f"{place}: needs a validation split; set split.validation=0.1, say")
-    return data
 
 
 def signature_of(recipe: Recipe) -> Signature:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from kdrop._base.types import Tensor
 from kdrop._keras.batch_norm import learns_statistics, use_global_moments
 from kdrop._keras.view import View
+from kdrop.building._data import monitored_metric
 from kdrop.building._model import Assembly
 from kdrop.data._preparation import PreparedData
 from kdrop.inference import Predictor
@@ -38,13 +40,18 @@ def supervised_stage(
             model = keras.Model(joined.output, model.output)
             preprocessing = preprocessing.bypassed(joined.output.shape[1:])
     normalizers = [*filter(learns_statistics, model.layers)]
-    forward = _for_training(model, normalizers, logits=loss.get_config().get("from_logits", False))
+    logits = loss.get_config().get("from_logits", False)
+    forward = _for_training(model, normalizers, logits)
     one_hot = preprocessing.task.gives_probabilities and not isinstance(loss, _TAKING_LABELS)
+    class_weights = np.array(preprocessing.task.class_weights or [], "float32")
 
     def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
         # A new tensor: a binary loss would take the logits that Keras hides on it for a sigmoid's.
         outputs = forward(inputs, training=True) + 0
-        return loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
+        if class_weights.size:
+            outputs = _skewed(outputs, class_weights, logits)
+        losses = loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
+        return losses * ops.take(class_weights, targets) if class_weights.size else losses
 
     is_noisy = has_noise(model) or bool(assembly.noise_schedules)
     return Stage(
@@ -60,9 +67,18 @@ def supervised_stage(
         recalibrates=training.recalibrate_batch_norm and bool(normalizers) and is_noisy,
         pools_rows=bool(normalizers),
         evaluate_every=training.evaluate_every,
+        monitored=monitored_metric(training, preprocessing.task),
         begin=begin,
         frozen=frozen,
     )
+
+
+def _skewed(outputs: Tensor, class_weights: np.ndarray, logits: bool) -> Tensor:
+    """What a weighted loss asks for. Skewing it here leaves the model's own probabilities true."""
+    if logits:
+        return outputs + np.log(class_weights)
+    weighted = outputs * class_weights
+    return weighted / ops.sum(weighted, axis=-1, keepdims=True)
 
 
 def _for_training(model: keras.Model, normalizers: Sequence[keras.Layer], logits: bool) -> Any:

@@ -5,7 +5,7 @@ import click
 import kdrop
 from kdrop._base.text import printable_lines
 from kdrop.cli._arguments import split_overrides
-from kdrop.cli._summary import summarize_scores
+from kdrop.cli._summary import summarize_classes, summarize_scores
 
 
 @click.command()
@@ -26,5 +26,6 @@ def evaluate(run: str, arguments: tuple[str, ...], as_json: bool) -> None:
     data = click.Path(exists=True).convert(files[0], None, None) if files else None
     finished = kdrop.load(run, options)
     scores = finished.evaluate(data)
-    text = summarize_scores(str(data or "Test"), scores, finished.task)
+    summary = summarize_scores(str(data or "Test"), scores, finished.task)
+    text = "\n".join([summary, *summarize_classes(scores, finished.task)])
     click.echo(json.dumps(scores, indent=2) if as_json else printable_lines(text))

@@ -7,12 +7,16 @@ from kdrop._base.terminal import remark
 @click.argument("source")
 @click.argument("options", nargs=-1, metavar="[data.KEY=VALUE]...")
 @click.option(
-    "--label", metavar="COLUMN", help="The column or array to predict: a name or position."
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="COLUMN",
+    help="The column or array to predict: a name or position. Repeat for several numbers.",
 )
 @click.option(
     "--task", type=click.Choice(["classification", "regression"]), help="If not to be guessed."
 )
-def init(source: str, options: tuple[str, ...], label: str | None, task: str | None) -> None:
+def init(source: str, options: tuple[str, ...], labels: tuple[str, ...], task: str | None) -> None:
     """Print a commented recipe to start from.
 
     SOURCE is a table, a folder of pictures, an array file, or the name of a bundled recipe.
@@ -26,6 +30,7 @@ def init(source: str, options: tuple[str, ...], label: str | None, task: str | N
     """
     from kdrop.recipe._starter import starter_recipe
 
+    label = labels[0] if len(labels) == 1 else list(labels)
     text, remarks = starter_recipe(source, label, task, options)
     for line in remarks:
         remark(line)

@@ -18,14 +18,28 @@ from kdrop._base.limits import MAX_SAMPLES
     help="Average N thinned nets, and print the uncertainty.",
 )
 @click.option("--seed", type=int, default=0, help="Fixes the masks of --samples.")
-def predict(run: str, data: Path, options: tuple[str, ...], samples: int | None, seed: int) -> None:
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="Print this column of DATA too; repeat for more.",
+)
+def predict(
+    run: str,
+    data: Path,
+    options: tuple[str, ...],
+    samples: int | None,
+    seed: int,
+    keep: tuple[str, ...],
+) -> None:
     """Print RUN's predictions for DATA as CSV, one row for each input.
 
     \b
     Examples:
-      kdrop predict runs/penguins-1 new.csv > predictions.csv
+      kdrop predict runs/penguins-1 new.csv --keep id > predictions.csv
       kdrop predict runs/photos-1 holiday/ --samples 50
     """
-    from kdrop.inference._prediction_table import prediction_columns, write_csv
+    from kdrop.inference._prediction_table import PredictionTable
 
-    write_csv(prediction_columns(kdrop.load(run, options), data, samples, seed), sys.stdout.buffer)
+    table = PredictionTable(kdrop.load(run, options), samples=samples, seed=seed, keep=keep)
+    table.write(data, sys.stdout.buffer)

@@ -6,6 +6,8 @@ if TYPE_CHECKING:
     from kdrop.runs._records import Result
     from kdrop.tasks import Scores, Task
 
+_WIDTH = 94
+
 
 def summarize_result(result: "Result", task: "Task") -> str:
     lines = [
@@ -18,6 +20,8 @@ def summarize_result(result: "Result", task: "Task") -> str:
         if metric.name == "error_rate":
             figure = f"{round(paper.value * examples):,} errors ({metric.format(paper.value)})"
         lines.append(f"The paper: {figure}, {paper.setting}")
+    if rule := task.describe_answers():
+        lines.append(rule)
     if result.best_epoch:
         ending = "Stopped early" if result.stopped_early else "Ended"
         lines.append(f"{ending} after epoch {result.epochs}; kept epoch {result.best_epoch}.")
@@ -27,13 +31,32 @@ def summarize_result(result: "Result", task: "Task") -> str:
 
 
 def summarize_scores(name: str, scores: "Scores", task: "Task") -> str:
-    """The primary score and the data set's own, and on a second line the others."""
+    """The primary score and the data set's own, and below them the others."""
     primary, *others = task.tracked_metrics()
-    own = [task.metric(key) for key in scores if task.metric(key) not in task.metrics]
+    own = [task.metric(key) for key in scores if "/" not in key]
+    own = [metric for metric in own if metric not in task.metrics]
     first, second = (
         [f"{m.label} {m.format(scores[m.name])}" for m in metrics if m.name in scores]
         for metrics in (own, others)
     )
     constant = primary.format(scores[task.constant_metric.name])
     second.append(f"guessing {task.constant_guess} gives {primary.label} {constant}")
-    return f"{name}: {'; '.join([task.describe_scores(scores), *first])}\n  {'; '.join(second)}"
+    lines = [f"{name}: {'; '.join([task.describe_scores(scores), *first])}", *_wrapped(second)]
+    return "\n  ".join(lines)
+
+
+def summarize_classes(scores: "Scores", task: "Task") -> list[str]:
+    by_class = task.scores_by_class(scores)
+    width = max(map(len, ["class", *by_class]))
+    rows = [f"  {name:<{width}}  {p:>9.2%}  {r:>7.2%}" for name, (p, r) in by_class.items()]
+    return [f"  {'class':<{width}}  precision   recall", *rows] if rows else []
+
+
+def _wrapped(phrases: list[str]) -> list[str]:
+    lines = [phrases[0]]
+    for phrase in phrases[1:]:
+        if len(lines[-1]) + len(phrase) > _WIDTH:
+            lines.append(phrase)
+        else:
+            lines[-1] += f"; {phrase}"
+    return lines

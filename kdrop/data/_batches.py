@@ -49,8 +49,9 @@ class Batches:
 
     def resident(self) -> dict[str, np.ndarray]:
         """What stays on the device for the whole run."""
-        targets = {} if self.split.targets is None else {"targets": self.split.targets}
-        return targets if self.streamed else targets | {"inputs": _narrowed(self.split.inputs)}
+        inputs = None if self.streamed else _narrowed(self.split.inputs)
+        arrays = {"targets": self.split.targets, "weights": self.split.weights, "inputs": inputs}
+        return {name: array for name, array in arrays.items() if array is not None}
 
     def shuffled(
         self, seed: int, epoch: int, first_step: int = 0, augmentation: Augmentation | None = None

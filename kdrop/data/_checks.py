@@ -33,6 +33,18 @@ def as_targets(given: Any, examples: int, task: type[Task], what: str) -> np.nda
     return targets.astype(str) if targets.dtype.kind in "OS" else targets
 
 
+def as_weights(given: Any, examples: int, what: str) -> np.ndarray | None:
+    """The examples' weights, if any, with a mean of 1."""
+    if given is None:
+        return None
+    weights = np.asarray(given, "float64")
+    if weights.shape != (examples,):
+        raise DataError(f"{what} has {examples:,} examples but weights of shape {weights.shape}")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise DataError(f"the weights of {what} must be finite, not negative, and not all zero")
+    return np.asarray(weights / weights.mean(), "float32")
+
+
 def check_shape(inputs: Inputs, expected: tuple[int, ...], what: str) -> None:
     if tuple(inputs.shape[1:]) != tuple(expected):
         raise DataError(

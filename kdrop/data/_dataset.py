@@ -21,11 +21,15 @@ class Split:
         targets: Labels of any kind, indices into `Dataset.classes`, or numbers to regress on.
             `None` for examples that are only to be predicted.
         names: What to call each example in predictions, such as its file.
+        weights: How much each example counts, in the loss and in the scores, if not equally.
+        rows: Each example's row in its file, for messages and for the record of the split.
     """
 
     inputs: Any
     targets: Any = None
     names: Sequence[str] | None = None
+    weights: np.ndarray | None = None
+    rows: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -43,7 +47,8 @@ class Split:
             inputs = self.inputs.subset(indices)
         else:
             inputs = self.inputs.take(indices, axis=0)
-        return Split(inputs, self.targets[indices])
+        weights, rows = (None if v is None else v[indices] for v in (self.weights, self.rows))
+        return Split(inputs, self.targets[indices], weights=weights, rows=rows)
 
     def in_content_order(self) -> "Split":
         """Sort the examples by their inputs.
@@ -67,7 +72,8 @@ class Dataset:
         task: Whether the targets are classes or numbers.
         classes: The class names, if the targets are indices. Otherwise they are the labels found.
         scaling: `unit` divides pixels by 255; `center` subtracts the mean input; `standardize`
-            brings each feature, or channel, to mean 0 and variance 1.
+            brings each feature, or channel, to mean 0 and variance 1, and bounds a feature's
+            outliers.
         benchmark: Set only if this is exactly one of the paper's data sets, to its name.
         notes: Facts about the data to record in the run's result.
     """
@@ -109,7 +115,9 @@ class Proposal:
     Attributes:
         options: The recipe's `data` section, less its `name`.
         remarks: What was decided and why, to go in the recipe as comments.
+        split: Keys for the recipe's `split` section, such as `group`.
     """
 
     options: Mapping[str, Any]
     remarks: Sequence[str] = ()
+    split: Mapping[str, Any] = field(default_factory=dict)

@@ -8,13 +8,15 @@ import numpy as np
 
 from kdrop.data import rows
 from kdrop.data._augmentation import Augmentation
-from kdrop.data._checks import as_numbers, as_targets, check_shape
+from kdrop.data._checks import as_numbers, as_targets, as_weights, check_shape
 from kdrop.data._dataset import Dataset, Split
-from kdrop.data._preprocessing import Preprocessing, fit_scaling
+from kdrop.data._division import divide
+from kdrop.data._preprocessing import Preprocessing
+from kdrop.data._scaling import Centred, fit_scaling
 from kdrop.data._source import DataSource
-from kdrop.data._splitting import Splitting
+from kdrop.data._splitting import Pool, Splitting
 from kdrop.errors import DataError
-from kdrop.tasks import TASKS
+from kdrop.tasks import TASKS, Regression, Task
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class PreparedData:
 
     Attributes:
         raw: The held-out splits as the plugin gave them, for its own scores.
+        pool: The training examples, for cutting into folds.
+        rows: For each split that came out of the training data, its examples' rows there.
     """
 
     splits: dict[str, Split]
@@ -31,6 +35,8 @@ class PreparedData:
     fingerprint: str
     benchmark: str | None
     notes: dict[str, Any]
+    pool: Pool
+    rows: dict[str, np.ndarray]
 
 
 def prepare(
@@ -38,9 +44,15 @@ def prepare(
     splitting: Splitting,
     resident_megabytes: float,
     augmentation: Augmentation | None = None,
+    *,
+    needs_test: bool = True,
 ) -> PreparedData:
+    as_released = source.pipeline_version == 1  # Each example must end up where and as it did.
     dataset = _load(source)
-    raw = splitting.apply(dataset)
+    division = divide(
+        source, dataset, splitting, finds_copies=not as_released, needs_test=needs_test
+    )
+    raw = division.splits
     fitted = source.fit(raw["train"])
     encoded = {name: as_numbers(source.encode(s.inputs, fitted)) for name, s in raw.items()}
     digest = hashlib.sha256()
@@ -50,28 +62,47 @@ def prepare(
         digest.update(rows.fingerprint(inputs).encode())
         encoded[name] = rows.in_memory(inputs) if fits else rows.streamed(inputs)
     task = TASKS[dataset.task].fit(raw["train"].targets, dataset.classes)
-    offset, scale = fit_scaling(dataset.scaling, encoded["train"])
+    scaling = fit_scaling(dataset.scaling, encoded["train"], robust=not as_released)
     preprocessing = Preprocessing(
         input_shape=tuple(encoded["train"].shape[1:]),
-        task=task,
+        task=_released_task(task) if as_released else task,
         scaling=dataset.scaling,
-        offset=offset,
-        scale=scale,
+        **vars(scaling),
         source=source,
         fitted=fitted,
         augmentation=augmentation,
     )
     splits = {}
     for name, inputs in encoded.items():
+        if scaling.origin is not None:
+            centred = Centred(inputs, scaling.origin)
+            inputs = rows.in_memory(centred) if fits else centred
         try:
-            splits[name] = Split(inputs, task.encode_targets(raw[name].targets))
+            targets = preprocessing.task.encode_targets(raw[name].targets, raw[name].rows)
         except DataError as error:
             raise DataError(f"in the {name} split, {error}") from None
-        digest.update(splits[name].targets.tobytes())
+        weights = as_weights(raw[name].weights, len(targets), f"the {name} split")
+        splits[name] = Split(inputs, targets, weights=weights)
+        digest.update(targets.tobytes() + (b"" if weights is None else weights.tobytes()))
     digest.update(repr(task.classes).encode())
-    del raw["train"]
-    notes = dict(dataset.notes)
-    return PreparedData(splits, raw, preprocessing, digest.hexdigest(), dataset.benchmark, notes)
+    return PreparedData(
+        splits=splits,
+        raw={name: split for name, split in raw.items() if name != "train"},
+        preprocessing=preprocessing,
+        fingerprint=digest.hexdigest(),
+        benchmark=None if splitting.train else dataset.benchmark,
+        notes={**dataset.notes, **division.notes},
+        pool=division.pool,
+        rows=division.rows,
+    )
+
+
+def _released_task(task: Task) -> Task:
+    """Targets that varied by under a billionth of their size were taken to be constant."""
+    if not isinstance(task, Regression):
+        return task
+    varies = np.array(task.scale) > 1e-9 * np.abs(task.offset)
+    return Regression(task.offset, np.where(varies, task.scale, 1.0).tolist())
 
 
 def _load(source: DataSource) -> Dataset:

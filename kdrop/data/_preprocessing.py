@@ -7,19 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from kdrop._base.statistics import mean_and_spread
 from kdrop.data import rows
 from kdrop.data._augmentation import Augmentation
 from kdrop.data._checks import as_numbers, check_shape
 from kdrop.data._dataset import Scaling, Signature, Split
+from kdrop.data._drift import Oddity
+from kdrop.data._scaling import Centred
 from kdrop.data._source import DataSource, Numbers
 from kdrop.data.rows import Inputs, MappedRows
 from kdrop.errors import DataError
 from kdrop.tasks import TASKS, Scores, Task
 
 FORMAT_VERSION = 2
-
-_MAX_VALUES_TO_AVERAGE = 2**30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +34,8 @@ class Preprocessing:
         scaling: The rule that gave `offset` and `scale`.
         offset: Subtracted from the encoded inputs.
         scale: Divides them.
+        bounds: The least and the greatest that each feature may then be, if it is bounded.
+        origin: Subtracted first of all, in float64, where float32 would lose the differences.
         source: The data set plugin. By default, inputs are arrays of numbers already.
         fitted: Whatever its `fit` returned.
         augmentation: The crops and mirror images, if any.
@@ -45,6 +46,8 @@ class Preprocessing:
     scaling: Scaling = "none"
     offset: Any = 0.0
     scale: Any = 1.0
+    bounds: Any = None
+    origin: Any = None
     source: DataSource = Numbers()  # noqa: RUF009  It is immutable.
     fitted: Any = None
     augmentation: Augmentation | None = None
@@ -71,12 +74,27 @@ class Preprocessing:
                 encoded = encoded.reshape(len(encoded), *shape)
             self._refuse_scaled_pixels(encoded)
         check_shape(encoded, shape, "the input")
-        return rows.streamed(encoded)
+        return rows.streamed(encoded) if self.origin is None else Centred(encoded, self.origin)
+
+    def oddities(self, inputs: Any, encoded: Inputs) -> list[Oddity]:
+        """How these examples might differ from the training data."""
+        found = list(self.source.oddities(inputs, self.fitted))
+        if self.bounds is not None:
+            low, high = (self.bounds + np.array([[-1e-3], [1e-3]])) * self.scale + self.offset
+            first, pairs = 0, [np.empty((0, 2), int)]
+            for block in rows.blocks(encoded):
+                is_far = ((block < low) | (block > high)).reshape(len(block), -1, len(low))
+                pairs.append(np.argwhere(is_far.any(axis=1)) + np.array([first, 0]))
+                first += len(block)
+            examples, features = np.concatenate(pairs).T
+            problem = "are far outside the training data's range"
+            found += [Oddity(str(f), problem, examples[features == f]) for f in np.unique(features)]
+        return found
 
     def score(self, outputs: np.ndarray, targets: np.ndarray, raw: Split) -> Scores:
         """The task's scores, and the source's own, which can be too slow for every epoch."""
         own = self.source.extra_scores(raw, outputs, self.fitted)
-        return self.task.score(outputs, targets) | dict(own)
+        return self.task.score(outputs, targets, raw.weights) | dict(own)
 
     def test_views(self, examples: int) -> list[np.ndarray | None]:
         """The views to average a prediction over, the centre first."""
@@ -113,7 +131,8 @@ class Preprocessing:
             saved = _from_format_1(saved)
         saved["input_shape"] = tuple(saved["input_shape"])
         saved["task"] = TASKS[saved["task"].pop("name")](**saved["task"])
-        saved["offset"], saved["scale"] = np.array(saved["offset"]), np.array(saved["scale"])
+        arrays = ("offset", "scale", "bounds", "origin")
+        saved |= {key: np.array(saved[key]) for key in arrays if saved.get(key) is not None}
         saved["augmentation"] = saved["augmentation"] and Augmentation(**saved["augmentation"])
         return cls(source=source, **saved)
 
@@ -126,23 +145,6 @@ class Preprocessing:
                 "these pixels lie between 0 and 1, but the run takes them from 0 to 255 and "
                 "scales them itself; multiply by 255"
             )
-
-
-def fit_scaling(scaling: Scaling, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-    """The offset and scale, from one pass over the inputs in bounded memory."""
-    zero, one = np.array(0.0), np.array(1.0)
-    if scaling in ("none", "unit"):
-        return zero, np.array(255.0) if scaling == "unit" else one
-    # Reading a million pictures would take an hour, and change nothing.
-    wanted = max(_MAX_VALUES_TO_AVERAGE * len(inputs) // math.prod(inputs.shape), 1000)
-    if wanted < len(inputs):
-        inputs = rows.streamed(inputs).subset(np.linspace(0, len(inputs) - 1, wanted).astype(int))
-    if scaling == "center":
-        total = sum(block.sum(axis=0, dtype="float64") for block in rows.blocks(inputs))
-        return np.asarray(total / len(inputs)), one
-    # A table's features and a picture's channels are its last axis; a grey picture has just one.
-    width = 1 if len(inputs.shape) == 3 else inputs.shape[-1]
-    return mean_and_spread(block.reshape(-1, width) for block in rows.blocks(inputs, 2**22))
 
 
 def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:

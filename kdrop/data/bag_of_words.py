@@ -10,6 +10,9 @@ from scipy import sparse
 
 from kdrop.data.rows import Rows, fingerprint_by_reading
 
+# A character of a script that is written without spaces.
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+
 
 @final
 class WordCounts:
@@ -29,10 +32,16 @@ class WordCounts:
         return cls(counts, tokens.dictionary.to_pylist())
 
     @classmethod
-    def of_text(cls, texts: pa.Array) -> Self:
-        """Words are runs of letters and digits, in lower case."""
+    def of_text(cls, texts: pa.Array, *, character_pairs: bool = False) -> Self:
+        """Words are runs of letters and digits, in lower case.
+
+        With `character_pairs`, a script that has no spaces gives each character and each pair.
+        """
         plain = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
         spaced = pc.replace_substring_regex(plain, r"[^\pL\pN\pM]+", " ")
+        if character_pairs and not pc.all(pc.string_is_ascii(spaced)).as_py():
+            spaced = pc.replace_substring_regex(spaced, f"({UNSPACED}+)", r" \1 ")
+            spaced = pc.replace_substring_regex(spaced, f"({UNSPACED})", r"\1 \1 \1")
         return cls.of_tokens(pc.ascii_split_whitespace(spaced))
 
     def __len__(self) -> int:

@@ -17,6 +17,11 @@ from kdrop._base.files import write_atomically
 Arrays = dict[str, np.ndarray]
 
 
+def cache_folder() -> Path:
+    """Where the cache is. It may not exist yet."""
+    return Path(os.environ.get("KDROP_CACHE") or platformdirs.user_cache_dir("kdrop"))
+
+
 def cached(
     name: str, sources: Iterable[Path], settings: Any, compute: Callable[[], Arrays]
 ) -> Arrays:
@@ -33,7 +38,7 @@ def cached(
         # Unlike the time of modification, the time of change cannot be set back.
         status = source.stat()
         state.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode())
-    folder = Path(os.environ.get("KDROP_CACHE") or platformdirs.user_cache_dir("kdrop"))
+    folder = cache_folder()
     entry = folder / f"{name}-{identity.hexdigest()[:32]}.npz"
     unusable = contextlib.suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile)
     with unusable, np.load(entry) as saved:

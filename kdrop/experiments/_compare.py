@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from kdrop.recipe import Recipe, RecipeLike
 from kdrop.runs._folder import RunFolder
 from kdrop.runs._progress import Messages
 from kdrop.runs._records import flat_scores
+from kdrop.runs._resuming import with_pipeline_of
 from kdrop.runs._train import claim_hardware, train
 
 
@@ -55,6 +57,9 @@ def compare(
     _check_models(variants)
     folder = RunFolder(_default_folder(variants) if out is None else out)
     _check_folder(folder, variants)
+    # Further seeds must meet the data as the first ones did.
+    earlier = RunFolder(folder.path / _folder_name(variants[0].label) / f"seed-{first.seed}")
+    variants = [replace(v, recipe=with_pipeline_of(earlier, v.recipe)) for v in variants]
     trials: dict[str, list[Trial]] = {variant.label: [] for variant in variants}
     runner = _TrialRunner(folder, seeds * len(variants), quiet)
     with folder.locked():
@@ -96,14 +101,15 @@ class _TrialRunner:
             return Trial(seed=seed, folder=place, learned=False, scores={})
         if run is None:
             raise UsageError("a comparison runs in one process; use a strategy without workers")
-        result, wanted = run.outcome, recipe.paper.score if recipe.paper else None
+        result, wanted = run.outcome, recipe.training.score or (recipe.paper and recipe.paper.score)
+        paper = result.paper
         return Trial(
             seed=seed,
             folder=place,
             learned=result.learned,
             score=wanted if wanted in result.scores["test"] else run.task.primary_metric.name,
-            scores=flat_scores(result.scores),
-            paper=result.paper.value if result.paper and variant.as_published else None,
+            scores={k: v for k, v in flat_scores(result.scores).items() if "/" not in k},
+            paper=paper.value if paper and paper.score == wanted and variant.as_published else None,
         )
 
     def _sharing_pretraining(self, recipe: Recipe, out: Path) -> Recipe:

@@ -21,12 +21,12 @@ Table = list[list[str]]
 
 @dataclass(frozen=True)
 class Line:
-    """One variant's test score over the seeds that learned.
+    """One variant's test score over its seeds.
 
     Attributes:
         difference: The mean, seed by seed, of its score less the first variant's.
         low, high: The 95% t interval of that mean.
-        not_learned: Seeds that diverged or stayed at a constant guess, and so count nowhere.
+        not_learned: Seeds that diverged, and so have no score, or that stayed at a constant guess.
         other_means: The mean of each of the task's other test scores.
     """
 
@@ -85,9 +85,10 @@ class Comparison:
             if line.low is not None:
                 difference += f" [{self._number(line.low, '+')}, {self._number(line.high, '+')}]"
             notes = []
-            if line.not_learned:
-                seeds = ", ".join(map(str, line.not_learned))
-                notes.append(f"never learned, left out: seed {seeds}")
+            if diverged := [str(run.seed) for run in variant.runs if not run.scores]:
+                notes.append(f"diverged, so no score: seed {', '.join(diverged)}")
+            if idle := [str(run.seed) for run in variant.runs if run.scores and not run.learned]:
+                notes.append(f"no better than a constant guess: seed {', '.join(idle)}")
             if variant.other_data:
                 notes.append("its data or split is not the first row's")
             own = map(self._number, (line.mean, line.sd))
@@ -129,7 +130,8 @@ class Comparison:
         """
         from kdrop import plots
 
-        metric, losses, scores = self._task.primary_metric, {}, {}
+        metric = self._metric if self._metric.compute else self._task.primary_metric
+        losses, scores = {}, {}
         for variant in self.variants:
             histories = [read_history(RunFolder(self.path / run.folder)) for run in variant.runs]
             losses[variant.label] = [curve(rows, "loss") for rows in histories]
@@ -191,7 +193,7 @@ def paired_interval(differences: list[float]) -> tuple[float, float] | tuple[Non
 
 
 def _by_seed(variant: VariantResult, key: str) -> dict[int, float]:
-    return {run.seed: run.scores[key] for run in variant.runs if run.learned and key in run.scores}
+    return {run.seed: run.scores[key] for run in variant.runs if key in run.scores}
 
 
 def _mean(values: Collection[float]) -> float | None:

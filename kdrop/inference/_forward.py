@@ -26,7 +26,12 @@ def model_inputs(
     inputs = ops.cast(inputs, "float32")
     if is_shifted:
         inputs = inputs - offset
-    return inputs * (1 / scale).astype("float32") if (scale != 1).any() else inputs
+    if (scale != 1).any():
+        inputs = inputs * (1 / scale).astype("float32")
+    if preprocessing.bounds is not None:
+        low, high = preprocessing.bounds.astype("float32")
+        inputs = ops.minimum(ops.maximum(inputs, low), high)
+    return inputs
 
 
 def chunk_inputs(preprocessing: Preprocessing, chunk: Mapping[str, Tensor]) -> Tensor:

@@ -1,52 +1,78 @@
-"""Predictions as CSV."""
+"""What `kdrop predict` prints, for a file of any size."""
 
-import csv
-import io
-import re
-from collections.abc import Mapping
+import pickle
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from kdrop._base.text import escape_formula
+from kdrop.data import Oddity, Split
+from kdrop.data._drift import Drift
+from kdrop.data.rows import Inputs
+from kdrop.errors import UsageError
+from kdrop.inference._csv import Columns, write_csv
 from kdrop.inference._predictor import Predictor
 
-Columns = Mapping[str, Any]
 
+@dataclass(frozen=True)
+class PredictionTable:
+    """One row for each input.
 
-def prediction_columns(
-    predictor: Predictor, path: Path, samples: int | None = None, seed: int = 0
-) -> Columns:
-    """One row for each input in `path`: the prediction, then probabilities and any uncertainty."""
-    split, task, spread = predictor.read(path, labelled=False), predictor.task, {}
-    if samples is None:
-        predictions = predictor.predict(split.inputs)
-    else:
-        uncertainty = predictor.uncertainty(split.inputs, samples, seed)
-        predictions, spread = uncertainty.mean, task.uncertainty_columns(uncertainty)
-    preprocessing = predictor.preprocessing
-    if (own := preprocessing.source.present(split, predictions, preprocessing.fitted)) is not None:
-        return own
-    named = {} if split.names is None else {"input": split.names}
-    return named | task.prediction_columns(predictions) | spread
+    Attributes:
+        samples: How many thinned nets to average, in place of the mean network.
+        seed: Fixes their masks.
+        keep: The input's columns to carry through.
+    """
 
+    predictor: Predictor
+    samples: int | None = None
+    seed: int = 0
+    keep: Sequence[str] = ()
 
-def write_csv(columns: Columns, file: IO[bytes]) -> None:
-    import pyarrow as pa
-    from pyarrow import csv as arrow_csv
+    def write(self, path: Path, file: IO[bytes]) -> None:
+        """Nothing is written until all of `path` is read: a late mistake leaves no half a table."""
+        drift, parts = Drift(), 0
+        with tempfile.TemporaryFile() as spool:
+            for columns, oddities, examples in self._parts(path):
+                drift.add(oddities, examples)
+                pickle.dump((columns, oddities, examples), spool)
+                parts += 1
+            drift.warn()
+            spool.seek(0)
 
-    arrays, needs_quotes = [], False
-    for values in columns.values():
-        array = pa.array(values)
-        if pa.types.is_string(array.type):
-            encoded = array.dictionary_encode()
-            words = [escape_formula(word) for word in encoded.dictionary.to_pylist()]
-            needs_quotes |= any(re.search('[",\r\n]|^$', word) for word in words)
-            array = pa.array(words, pa.string()).take(encoded.indices)
-        arrays.append(array)
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(map(escape_formula, columns))
-    file.write(header.getvalue().encode())
-    options = arrow_csv.WriteOptions(
-        include_header=False, quoting_style="needed" if needs_quotes else "none"
-    )
-    arrow_csv.write_csv(pa.table(arrays, names=list(columns)), file, options)
+            def flagged(columns: Columns, oddities: list[Oddity], examples: int) -> Columns:
+                has_a_row_each = len(next(iter(columns.values()))) == examples
+                if not (drift.news() and has_a_row_each):
+                    return columns
+                return {**columns, "unusual": drift.flags(oddities, examples)}
+
+            write_csv((flagged(*pickle.load(spool)) for _ in range(parts)), file)
+
+    def _parts(self, path: Path) -> Iterator[tuple[Columns, list[Oddity], int]]:
+        preprocessing, first = self.predictor.preprocessing, 0
+        for split in self.predictor.read_in_parts(path):
+            encoded = preprocessing.encode(split.inputs)
+            oddities = preprocessing.oddities(split.inputs, encoded)
+            yield self._columns(split, encoded, first), oddities, len(split)
+            first += len(split)
+
+    def _columns(self, split: Split, encoded: Inputs, first: int) -> Columns:
+        predictor, task, source = (
+            self.predictor,
+            self.predictor.task,
+            self.predictor.preprocessing.source,
+        )
+        kept = {name: source.as_typed(split, name) for name in self.keep}
+        if self.samples is None:
+            predictions, spread = task.decode(predictor.outputs(encoded)), {}
+        else:
+            uncertainty = predictor.uncertainty_of(encoded, self.samples, self.seed, first)
+            predictions, spread = uncertainty.mean, task.uncertainty_columns(uncertainty)
+        if (own := source.present(split, predictions, predictor.preprocessing.fitted)) is not None:
+            return own
+        named = {} if split.names is None else {"input": split.names}
+        columns = named | task.prediction_columns(predictions) | spread
+        if clashes := kept.keys() & {*columns, "unusual"}:
+            raise UsageError(f"cannot keep {min(clashes)!r}: the predictions have such a column")
+        return kept | columns

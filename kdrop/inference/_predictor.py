@@ -1,5 +1,7 @@
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +12,8 @@ from kdrop import backend
 from kdrop._base import batch_sizes
 from kdrop.data import Split, rows
 from kdrop.data._batches import Batches
-from kdrop.data._checks import as_targets
+from kdrop.data._checks import as_targets, as_weights
+from kdrop.data._drift import Drift
 from kdrop.data._preprocessing import Preprocessing
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError, UsageError
@@ -87,7 +90,7 @@ class Predictor:
         Returns:
             Predictions of shape (samples, examples, outputs).
         """
-        x = np.concatenate([block for _, block in self._scaled_blocks(inputs)])
+        x = np.concatenate([block for _, block in self._scaled_blocks(self.encode(inputs))])
         from kdrop.averaging import monte_carlo
 
         return self.task.decode(monte_carlo(self.model, x, samples, seed))
@@ -103,12 +106,28 @@ class Predictor:
         Returns:
             The mean and the spread for each example.
         """
+        return self.uncertainty_of(self.encode(inputs), samples, seed)
+
+    def uncertainty_of(
+        self, encoded: Inputs, samples: int, seed: int, first_example: int = 0
+    ) -> "Uncertainty":
+        """Do as `uncertainty` does, for inputs that are encoded already.
+
+        Args:
+            encoded: What `encode` returned.
+            samples: How many thinned nets to run on each example.
+            seed: Fixes their masks.
+            first_example: The position of the first, when a long input is passed in parts.
+
+        Returns:
+            The mean and the spread for each example.
+        """
         model, probabilities = self.model, self.task.gives_probabilities
         from kdrop.averaging import Uncertainty, uncertainty
 
         parts = [
             uncertainty(model, x, samples, seed, probabilities=probabilities, first_example=first)
-            for first, x in self._scaled_blocks(inputs)
+            for first, x in self._scaled_blocks(encoded, first_example)
         ]
 
         def joined(name: str) -> Any:
@@ -147,16 +166,31 @@ class Predictor:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"expected the path of a file or folder, not a {type(path).__name__}")
         source, fitted = self.preprocessing.source, self.preprocessing.fitted
-        try:
+        with _reading(path):
             split = source.read(Path(path).expanduser(), fitted, labelled=labelled)
-        except OSError as error:
-            raise DataError(f"cannot read {path}: {error}") from error
         if not len(split):
             raise DataError(f"{path} holds no examples")
         return split
 
+    def read_in_parts(self, path: str | os.PathLike[str]) -> Iterator[Split]:
+        """Read examples without their targets, in bounded memory where the data set can.
+
+        Args:
+            path: A file or a folder.
+
+        Returns:
+            The raw examples, a part at a time.
+        """
+        source, fitted, examples = self.preprocessing.source, self.preprocessing.fitted, 0
+        with _reading(path):
+            for split in filter(len, source.read_in_parts(Path(path).expanduser(), fitted)):
+                examples += len(split)
+                yield split
+        if not examples:
+            raise DataError(f"{path} holds no examples")
+
     def encode(self, inputs: Any) -> Inputs:
-        """Turn raw inputs into checked numbers.
+        """Turn raw inputs into checked numbers, with a `DataWarning` if they are unlike training's.
 
         Args:
             inputs: Raw inputs.
@@ -166,7 +200,11 @@ class Predictor:
         """
         if isinstance(inputs, str | os.PathLike):
             inputs = self.read(inputs, labelled=False).inputs
-        return self.preprocessing.encode(inputs)
+        inputs = self.preprocessing.source.parse(inputs, self.preprocessing.fitted)
+        encoded, drift = self.preprocessing.encode(inputs), Drift()
+        drift.add(self.preprocessing.oddities(inputs, encoded), len(encoded))
+        drift.warn()
+        return encoded
 
     def scale(self, encoded: Inputs) -> np.ndarray:
         """Make encoded inputs ready for `model`.
@@ -237,21 +275,28 @@ class Predictor:
         max_rows = batch_sizes.max_rows(shapes, self._devices.kinds[0])
         return self._devices.compile_prediction(model, self.preprocessing), max_rows
 
-    def _evaluate(self, raw: Split, what: str) -> Scores:
-        encoded = self.encode(raw.inputs)
+    def _evaluate(self, raw: Split, what: str, is_new: bool = True) -> Scores:
+        encoded = self.encode(raw.inputs) if is_new else self.preprocessing.encode(raw.inputs)
         targets = as_targets(raw.targets, len(encoded), type(self.task), what)
         try:
-            encoded_targets = self.task.encode_targets(targets)
+            encoded_targets = self.task.encode_targets(targets, raw.rows)
         except DataError as error:
             raise DataError(f"in {what}, {error}") from None
-        raw = Split(raw.inputs, targets, raw.names)
+        raw = replace(raw, targets=targets, weights=as_weights(raw.weights, len(targets), what))
         return self.preprocessing.score(self.outputs(encoded), encoded_targets, raw)
 
-    def _scaled_blocks(self, inputs: Any) -> Iterator[tuple[int, np.ndarray]]:
+    def _scaled_blocks(self, encoded: Inputs, first: int = 0) -> Iterator[tuple[int, np.ndarray]]:
         """The model's inputs a bounded part at a time, each with its first example's position."""
-        encoded, first = self.encode(inputs), 0
         if not len(encoded):
             raise DataError("the input holds no examples")
         for block in rows.blocks(encoded):
             yield first, self.scale(block)
             first += len(block)
+
+
+@contextmanager
+def _reading(path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error}") from error

@@ -11,6 +11,7 @@ from kdrop.plots._figures import (
     sparsity,
     unit_norms,
 )
+from kdrop.plots._predictions import importance, predicted_against_actual, ranking
 from kdrop.plots._style import as_png
 
 __all__ = [
@@ -20,8 +21,11 @@ __all__ = [
     "comparison_curves",
     "confusion",
     "filters",
+    "importance",
     "learning_curves",
     "monte_carlo",
+    "predicted_against_actual",
+    "ranking",
     "removal",
     "schedules",
     "sparsity",

@@ -15,17 +15,22 @@ Curve = Mapping[int, float]
 
 @style()
 def learning_curves(
-    losses: Mapping[str, Curve], scores: Mapping[str, Curve], metric: Metric
+    losses: Mapping[str, Curve],
+    scores: Mapping[Metric, Mapping[str, Curve]],
+    kept_epoch: int | None = None,
 ) -> Figure:
-    """`losses` are by title, and `scores` by split."""
-    figure, (*axes, last) = panels(len(losses) + 1)
-    for panel, (title, curve) in zip(axes, losses.items(), strict=True):
+    """`losses` are by title, and `scores` by metric and split."""
+    figure, axes = panels(len(losses) + len(scores))
+    for panel, (title, curve) in zip(axes, losses.items(), strict=False):
         _plot(panel, curve)
         panel.set(title=title)
-    for split, curve in scores.items():
-        _plot(last, curve, label=split)
-    _zoom_to_late_values(last)
-    label_scores(last, metric).legend()
+    for panel, (metric, by_split) in zip(axes[len(losses) :], scores.items(), strict=True):
+        for split, curve in by_split.items():
+            _plot(panel, curve, label=split, color=f"C{int(split == 'test')}")
+        _zoom_to_late_values(panel, metric)
+        if kept_epoch:
+            panel.axvline(kept_epoch, color="black", linestyle="--", linewidth=1, label="kept")
+        label_scores(panel, metric).legend()
     return figure
 
 
@@ -52,7 +57,7 @@ def comparison_curves(
             if lines := _plot(left, loss, **look):
                 legend[variant] = lines[0]
     left.set(title="training loss")
-    _zoom_to_late_values(right)
+    _zoom_to_late_values(right, metric)
     label_scores(right, metric).set(title="test")
     if legend:
         labels = [shortened(label, 60) for label in legend]
@@ -67,10 +72,10 @@ def _plot(panel: Any, curve: Curve, **look: Any) -> list[Any]:
     return list(panel.plot([*curve], [*curve.values()], marker=marker, **look)) if curve else []
 
 
-def _zoom_to_late_values(panel: Any) -> None:
+def _zoom_to_late_values(panel: Any, metric: Metric) -> None:
     """The first epochs' errors would flatten the part that matters."""
     curves = [np.asarray(line.get_ydata()) for line in panel.lines]
-    if curves and max(map(len, curves)) > 10:
+    if curves and not metric.higher_is_better and max(map(len, curves)) > 10:
         low, high = min(map(min, curves)), max(curve[len(curve) // 8 :].max() for curve in curves)
         if high > low:
             panel.set_ylim(max(0, low - 0.1 * (high - low)), high + 0.5 * (high - low))

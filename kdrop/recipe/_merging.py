@@ -13,7 +13,7 @@ from kdrop.recipe._values import as_node
 Changes = Mapping[str, Any] | Iterable[str]
 
 _PLUGIN_SECTIONS = {"data", "strategy"}
-_KEYED_BY_USERS_NAMES = {"per_weight", "columns"}
+_KEYED_BY_USERS_NAMES = {"per_weight", "columns", "class_weight", "missing"}
 _BOUNDS = {"length", "squared_length"}
 
 

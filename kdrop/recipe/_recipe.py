@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PrivateAttr, ValidationError
 
@@ -56,6 +56,7 @@ class Recipe(Options):
     ] = Field(default={}, validate_default=True)
     baseline: Annotated[str | None, MayChange.ALWAYS] = None
     paper: Annotated[PaperFigure | None, MayChange.ALWAYS] = None
+    pipeline_version: Literal[1, 2] = 2
 
     _provenance: _Provenance = PrivateAttr(
         default_factory=lambda: _Provenance(Node({}, _in_memory()))
@@ -151,6 +152,8 @@ def _checked(source: _Provenance, changes: Changes) -> Recipe:
         problems = [f"{written.locate(p['loc'])}: {explain(p)}" for p in worth_telling(error)]
         raise RecipeError(*problems) from None
     recipe = _anchor_paths(recipe, written)
+    if recipe.pipeline_version == 1:
+        recipe = recipe.model_copy(update={"data": recipe.data.at_pipeline_version(1)})
     recipe._provenance = source  # noqa: SLF001
     if conflicts := list(_conflicts(recipe)):
         raise RecipeError(*conflicts)

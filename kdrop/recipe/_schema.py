@@ -15,10 +15,12 @@ from kdrop._base import limits
 from kdrop._base.options import Options
 from kdrop.recipe._changes import MayChange
 from kdrop.recipe._values import (
+    ClassWeight,
     Component,
     Momentum,
     Named,
     Rate,
+    Threshold,
     not_empty,
     not_too_deep,
 )
@@ -71,6 +73,9 @@ class Training(Options):
     momentum: Momentum | None = None
     max_norm: MaxNorm | None = None
     per_weight: dict[str, WeightSettings] = Field(default_factory=dict)
+    class_weight: ClassWeight | None = None
+    score: str | None = None
+    threshold: Annotated[Threshold | None, MayChange.ON_RESUME] = None
     precision: Literal["float32", "bfloat16"] = "float32"
     recalibrate_batch_norm: Annotated[bool, MayChange.ON_RESUME] = True
     early_stopping: EarlyStopping | None = None

@@ -3,14 +3,14 @@
 import json
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from kdrop import plugins
-from kdrop._base.text import printable
+from kdrop._base.text import describe_note, printable
 from kdrop.data import DataSource, Proposal, Splitting
 from kdrop.data._preparation import PreparedData, prepare
 from kdrop.errors import DataError, UsageError, suggest
@@ -55,7 +55,10 @@ training:
 
 
 def starter_recipe(
-    source: str, label: str | None = None, task: str | None = None, options: Iterable[str] = ()
+    source: str,
+    label: str | Sequence[str] | None = None,
+    task: str | None = None,
+    options: Iterable[str] = (),
 ) -> tuple[str, list[str]]:
     """A recipe's text, and the remarks in it. `options` are overrides of the `data` section."""
     path, bundled = Path(source).expanduser(), bundled_recipes()
@@ -73,7 +76,7 @@ def starter_recipe(
     try:
         name, plugin, proposal = _ask_plugins(path.resolve(), given)
         checked = plugin.model_validate(proposal.options)
-        data = prepare(checked, Splitting(), resident_megabytes=0)
+        data = prepare(checked, Splitting(**proposal.split), resident_megabytes=0)
     except ValidationError as error:
         raise UsageError(
             "; ".join(f"data.{p['loc'][0]}: {explain(p)}" for p in error.errors())
@@ -85,13 +88,14 @@ def starter_recipe(
     paths = {key: str(v.expanduser().resolve()) for key, v in checked if isinstance(v, Path)}
     was_guessed = task is None and "task" in proposal.options
     remarks = [_describe_task(data.preprocessing.task, was_guessed), *proposal.remarks]
+    remarks += [f"{describe_note(k, v)}." for k, v in data.notes.items() if k != "likely_leak"]
     comments = "".join(f"# {line}\n" for r in remarks for line in textwrap.wrap(printable(r), 96))
     section = json.loads(json.dumps({"name": name, **proposal.options, **paths}, default=str))
     title = f"# A dropout net for {printable(path.resolve().name)}\n#\n"
     usage = (
         "#   kdrop train THIS_FILE      kdrop compare THIS_FILE shows whether dropout helps\n#\n"
     )
-    settings = tree.dump({"data": section}, flow=False) + _settings(data)
+    settings = tree.dump({"data": section}, flow=False) + _settings(data, proposal.split)
     return title + usage + comments + settings, remarks
 
 
@@ -124,14 +128,18 @@ def _describe_task(task: Task, was_guessed: bool) -> str:
     return f"The task is {task.describe()}.{advice}"
 
 
-def _settings(data: PreparedData) -> str:
+def _settings(data: PreparedData, split: Mapping[str, Any]) -> str:
     examples = len(data.splits["train"])
-    split = "" if "validation" in data.splits else "split: {validation: 0.1}\n"
+    split = dict(split) if "validation" in data.splits else {"validation": 0.1, **split}
     training = _TRAINING.format(
         batch_size=min(max(16, 2 ** round(math.log2(examples / 200))), 512),
         patience=30 if examples < 2000 else 10,
     )
-    return split + _model(data.preprocessing.input_shape, data.preprocessing.task) + training
+    return (
+        (tree.dump({"split": split}) if split else "")
+        + _model(data.preprocessing.input_shape, data.preprocessing.task)
+        + training
+    )
 
 
 def _model(shape: tuple[int, ...], task: Task) -> str:

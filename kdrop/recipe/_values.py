@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, ValidationError
 
 from kdrop import plugins, schedules
-from kdrop._base import limits
+from kdrop._base import arguments, limits
 from kdrop._base.options import Options
 from kdrop.errors import RecipeError, UsageError, suggest
 from kdrop.recipe._tree import MAX_DEPTH, Node, Origin
@@ -42,9 +42,9 @@ class Component:
         if isinstance(given, str):
             return cls(given)
         if isinstance(given, dict) and len(given) == 1:
-            ((name, arguments),) = given.items()
-            if isinstance(arguments, dict | None):
-                return cls(name, arguments or {})
+            ((name, own),) = given.items()
+            if isinstance(own, dict | None):
+                return cls(name, own or {})
         several = isinstance(given, dict) and len(given) > 1
         hint = "; indent the arguments further than the name" if several else ""
         raise ValueError(f"expected `Name` or `Name: {{argument: value}}`, not {given!r:.60}{hint}")
@@ -112,6 +112,20 @@ def _check_momentum(momentum: float | Schedule) -> float | Schedule:
     return momentum
 
 
+def _read_class_weight(given: Any) -> str | dict[str, float]:
+    if given == "balanced":
+        return "balanced"
+    if not isinstance(given, dict) or not given:
+        raise ValueError(f"expected `balanced`, or a weight by class, not {given!r:.60}")
+    return {str(name): arguments.positive(name, weight) for name, weight in given.items()}
+
+
+def _read_threshold(given: Any) -> str | float:
+    if isinstance(given, str) or (isinstance(given, float) and 0 < given < 1):
+        return given
+    raise ValueError(f"expected a probability, or the score to choose one by, not {given!r:.60}")
+
+
 def _check_not_empty(items: tuple[Any, ...]) -> tuple[Any, ...]:
     # Unlike `min_length`, this says nothing more when the items have mistakes of their own.
     if not items:
@@ -157,5 +171,7 @@ Scheduled = Annotated[
 ]
 Rate = Annotated[Scheduled, AfterValidator(_check_rate)]
 Momentum = Annotated[Scheduled, AfterValidator(_check_momentum)]
+ClassWeight = Annotated[Any, PlainValidator(_read_class_weight)]
+Threshold = Annotated[Any, PlainValidator(_read_threshold)]
 not_empty = AfterValidator(_check_not_empty)
 not_too_deep = AfterValidator(_check_depth)

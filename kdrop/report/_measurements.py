@@ -61,7 +61,7 @@ def _tightest_length(kernel: keras.Variable, optimizer: Any) -> float | None:
 
 
 def error(task: Task, outputs: np.ndarray, targets: np.ndarray) -> float:
-    return task.score(outputs, targets)[task.primary_metric.name]
+    return task.score(outputs, targets, metrics=[task.primary_metric])[task.primary_metric.name]
 
 
 def error_of(model: keras.Model, task: Task, x: np.ndarray, targets: np.ndarray) -> float:

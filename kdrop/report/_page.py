@@ -11,8 +11,10 @@ from kdrop.errors import DataError
 from kdrop.experiments._comparison import Comparison, Table
 from kdrop.recipe import Recipe, _tree
 from kdrop.report._section import Section
+from kdrop.report._summary import summarize, warnings_of
 from kdrop.runs._folder import RunFolder
 from kdrop.runs._run import Run
+from kdrop.tasks import Outcome
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class _Page:
     notes: Sequence[str]
     sections: Sequence[Section]
     recipe: str = ""
+    summary: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
 
 def write_report(path: str | os.PathLike[str], options: Sequence[str] = ()) -> Path:
@@ -53,7 +57,7 @@ def _of_comparison(comparison: Comparison) -> _Page:
         comparison.curves(),
     )
     note = (
-        "A difference is against the first row, seed by seed, and lower is better. If its interval "
+        "A difference is against the first row, seed by seed. If its interval "
         "includes zero, these seeds cannot tell the two apart. All seeds share one test split."
     )
     return _Page([comparison.cells(), comparison.other_cells()], [note], [curves])
@@ -61,17 +65,25 @@ def _of_comparison(comparison: Comparison) -> _Page:
 
 def _of_run(run: Run) -> _Page:
     backend.start()
-    from kdrop.report import _sections
+    from kdrop.report import _prediction_sections, _sections
 
     sections, notes = [*_sections.from_folder(run)], []
     try:
-        sections += _sections.from_data(run, run.test_split())
+        test = run.test_split()
+        inputs, targets = (
+            run.preprocessing.encode(test.inputs),
+            run.task.encode_targets(test.targets),
+        )
+        outcome = Outcome(run.task, run.outputs(inputs), targets)
+        sections[:0] = _prediction_sections.of_predictions(run, inputs, outcome)
+        sections += _sections.from_data(run, inputs, targets)
     except DataError as error:
         # The cause may name a path, which is for the page's author and not for its readers.
         left_out = "The figures that need the test data are left out"
         warnings.warn(f"{left_out}: {error}. Give data.path=… if it has moved.", stacklevel=1)
         notes.append(f"{left_out}: it has moved or changed.")
-    return _Page([_result_table(run)], notes, sections, _shown(run.recipe))
+    tables = [table for table in (_result_table(run), _class_table(run)) if len(table) > 1]
+    return _Page(tables, notes, sections, _shown(run.recipe), summarize(run), warnings_of(run))
 
 
 def _shown(recipe: Recipe) -> str:
@@ -88,10 +100,17 @@ def _shown(recipe: Recipe) -> str:
 def _result_table(run: Run) -> Table:
     scores = run.outcome.scores
     rows = [["", *scores]]
-    for metric in map(run.task.metric, scores["test"]):
-        rows.append([metric.label, *(metric.format(own[metric.name]) for own in scores.values())])
+    for metric in (run.task.metric(name) for name in scores["test"] if "/" not in name):
+        values = (own.get(metric.name) for own in scores.values())
+        rows.append([metric.label, *("" if v is None else metric.format(v) for v in values)])
     if paper := run.outcome.paper:
         metric = run.task.metric(paper.score)
         figures = (metric.format(paper.value) if split == "test" else "" for split in scores)
         rows.append([f"the paper's {metric.label}, {paper.setting}", *figures])
     return rows
+
+
+def _class_table(run: Run) -> Table:
+    by_class = run.task.scores_by_class(run.outcome.scores["test"])
+    rows = ([name, *(f"{value:.2%}" for value in own)] for name, own in by_class.items())
+    return [["class", "test precision", "test recall"], *rows]

@@ -1,4 +1,4 @@
-"""Which figures a run's report has, and how to read each."""
+"""The figures that show how a net trained and what it is like inside, and how to read each."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ import numpy as np
 from kdrop import averaging, plots
 from kdrop._keras.kernels import activation_of, output_layers
 from kdrop.averaging._layerwise import activities
-from kdrop.data import Split
+from kdrop.building._data import monitored_metric
+from kdrop.data.rows import Inputs
 from kdrop.layers._adapters import can_sample
 from kdrop.report import _measurements as measurements
 from kdrop.report._section import Section
@@ -18,25 +19,31 @@ from kdrop.runs._run import Run
 
 _SAMPLE_COUNTS = (1, 2, 5, 10, 20, 50, 100)
 _MAX_EXAMPLES = 2000
-_MAX_CLASSES = 200
 _MAX_ACTIVATIONS = 2**24  # Bounds the report's time and memory, whatever the net's size.
 
 
 def from_folder(run: Run) -> Iterator[Section]:
-    rows, metric = run.history, run.task.primary_metric
+    rows, metrics = (
+        run.history,
+        (run.task.primary_metric, monitored_metric(run.recipe.training, run.task)),
+    )
     losses = {
         "train loss" if stage == "train" else f"{stage} energy difference": curve(
             rows, "loss", stage
         )
         for stage in dict.fromkeys(row["stage"] for row in rows)
     }
-    scores = {split: curve(rows, f"{split}_{metric.name}") for split in HELD_OUT}
+    scores = {
+        metric: {split: curve(rows, f"{split}_{metric.name}") for split in HELD_OUT}
+        for metric in metrics
+        if any(f"{split}_{metric.name}" in row for row in rows for split in HELD_OUT)
+    }
     settings = [key for key in rows[-1] if key in ("learning_rate", "momentum") or "/" in key]
     yield Section(
         "Learning curves",
         "The training loss is measured with dropout on, the errors with the mean network. If the "
         "loss falls while the error rises, the net is overfitting.",
-        plots.learning_curves(losses, scores, metric),
+        plots.learning_curves(losses, scores, run.outcome.best_epoch),
     )
     yield Section(
         "Schedules",
@@ -59,9 +66,8 @@ def from_folder(run: Run) -> Iterator[Section]:
         )
 
 
-def from_data(run: Run, test: Split) -> Iterator[Section]:
+def from_data(run: Run, inputs: Inputs, targets: np.ndarray) -> Iterator[Section]:
     model, task, metric = run.model, run.task, run.task.primary_metric
-    inputs, targets = run.encode(test.inputs), task.encode_targets(test.targets)
     size = sum(math.prod(layer.output.shape[1:]) for layer in model.layers if activation_of(layer))
     size = max(size, task.outputs * max(_SAMPLE_COUNTS) // 4)  # Every sample's outputs are kept.
     count = min(len(targets), _MAX_EXAMPLES, max(8, _MAX_ACTIVATIONS // max(size, 1)))
@@ -106,22 +112,4 @@ def from_data(run: Run, test: Split) -> Iterator[Section]:
             "from their normalised geometric mean. If gaps are far below the spread, scaling "
             "stands in well for the ensemble; sampling alone leaves about 6% of the spread.",
             plots.averaging_gap([layer for layer in layers if layer.variance.max() > 1e-12]),
-        )
-    if task.gives_probabilities:
-        outputs = run.outputs(inputs)
-        yield Section(
-            "Calibration",
-            "How often the net is right against how sure it is; a larger dot holds more examples. "
-            "Below the diagonal it is overconfident, and above it too modest.",
-            plots.calibration(*measurements.calibration(outputs, targets)),
-        )
-        shown = np.sort(np.argsort(-np.bincount(targets, minlength=task.outputs))[:_MAX_CLASSES])
-        counts = measurements.confusion(outputs.argmax(axis=1), targets, shown)
-        yield Section(
-            "Confusion matrix"
-            if len(shown) == task.outputs
-            else "Confusion of the commonest classes",
-            "Each row is a true class and each column a predicted one, shaded by its share of the "
-            "row. Everything off the diagonal is a mistake.",
-            plots.confusion(counts, np.array(task.classes)[shown].tolist()),
         )

@@ -30,6 +30,7 @@ class RunFolder:
         self.preprocessing = self.path / "preprocessing.json"
         self.checkpoint = self.path / "checkpoint.npz"
         self.history = self.path / "history.csv"
+        self.held_out = self.path / "held-out.csv"
         self.model = self.path / "model.keras"
         self.tensorboard = self.path / "tensorboard"
         self.variants = self.path / "variants.json"
@@ -155,7 +156,8 @@ class RunFolder:
         return self.read_record(self.manifest, Manifest)
 
     def read_recipe(self) -> Recipe:
-        return Recipe.from_dict(self.read_manifest().recipe)
+        # Format 1 had no such key.
+        return Recipe.from_dict({"pipeline_version": 1} | self.read_manifest().recipe)
 
     def damaged(self, file: Path, cause: object) -> str:
         """The message for a file that the checkpoint can bring back."""

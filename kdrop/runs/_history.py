@@ -36,7 +36,7 @@ class HistoryWriter(Listener):
 
 def history_columns(trainer: Trainer) -> list[str]:
     last = trainer.stages[-1]
-    metrics = last.preprocessing.task.tracked_metrics()
+    metrics = [m for m in last.preprocessing.task.tracked_metrics() if m in last.metrics]
     scores = [f"{split}_{metric.name}" for metric in metrics for split in HELD_OUT]
     return ["stage", "epoch", "loss", *last.schedules, "seconds", *scores]
 

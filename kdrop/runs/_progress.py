@@ -65,10 +65,12 @@ class Progress(Listener):
             self._line(f"{done:.2f}", left)
 
     def on_epoch_end(self, trainer: Trainer, record: EpochRecord) -> None:
-        metric = trainer.stage.preprocessing.task.primary_metric
-        figures = [f"loss {record.loss:.4g}"]
+        stage, figures = trainer.stage, [f"loss {record.loss:.4g}"]
+        primary = stage.preprocessing.task.primary_metric
         for split, scores in record.scores.items():
-            figures.append(f"{split} {metric.label} {metric.format(scores[metric.name])}")
+            shown = [primary, stage.monitored or primary] if split == "validation" else [primary]
+            own = (f"{m.label} {m.format(scores[m.name])}" for m in dict.fromkeys(shown))
+            figures.append(f"{split} {', '.join(own)}")
         if self._bar:
             self._bar.update(self._bar.task_ids[0], figures="  ".join(figures))
         else:

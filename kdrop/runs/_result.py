@@ -3,7 +3,6 @@
 import platform
 import time
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,14 @@ import numpy as np
 
 import kdrop
 from kdrop._base.files import sha256, staged
+from kdrop.building._finishing import finished_preprocessing
 from kdrop.building._inspection import trainable_parameters
 from kdrop.data._preparation import PreparedData
-from kdrop.errors import Diverged
-from kdrop.inference import Preprocessing
+from kdrop.inference._csv import write_csv
 from kdrop.recipe import Recipe
 from kdrop.runs._folder import RunFolder, as_json
 from kdrop.runs._records import HELD_OUT, Result
-from kdrop.tasks import Scores
+from kdrop.tasks import Scores, Task
 from kdrop.training import Listener, Trainer
 
 
@@ -38,10 +37,18 @@ class ResultWriter(Listener):
         self._model, self._began = model, began
 
     def on_train_end(self, trainer: Trainer) -> None:
-        scores, preprocessing = self._score(trainer)
+        outputs = {name: trainer.outputs(name) for name in HELD_OUT if name in self._data.splits}
+        preprocessing = finished_preprocessing(self._recipe, self._data, outputs)
+        scores = {
+            name: preprocessing.score(own, self._data.splits[name].targets, self._data.raw[name])
+            for name, own in outputs.items()
+        }
         if not trainer.engine.is_chief:
             return
         folder = self._folder
+        if outputs.keys() & self._data.rows:
+            task = preprocessing.task
+            folder.write(folder.held_out, lambda path: self._write_held_out(path, task, outputs))
         # None takes the place of an earlier one until all three are on the disk.
         with folder.explaining(folder.path), ExitStack() as last, ExitStack() as first:
             model = first.enter_context(staged(folder.model, self._model.save))
@@ -52,18 +59,15 @@ class ResultWriter(Listener):
             result = self._result(trainer, scores, digests)
             last.enter_context(_staged_text(folder.result, as_json(result)))
 
-    def _score(self, trainer: Trainer) -> tuple[dict[str, Scores], Preprocessing]:
-        """The data set may refine what it fitted on the validation split, before the test."""
-        data, preprocessing, scores = self._data, self._data.preprocessing, {}
-        for name in (name for name in HELD_OUT if name in data.splits):
-            outputs, raw = trainer.outputs(name), data.raw[name]
-            if not np.isfinite(outputs).all():
-                raise Diverged("the model's outputs are not finite; try a lower learning rate")
-            if name == "validation":
-                fitted = preprocessing.source.calibrate(raw, outputs, preprocessing.fitted)
-                preprocessing = replace(preprocessing, fitted=fitted)
-            scores[name] = preprocessing.score(outputs, data.splits[name].targets, raw)
-        return scores, preprocessing
+    def _write_held_out(self, path: Path, task: Task, outputs: dict[str, np.ndarray]) -> None:
+        names = [name for name in outputs if name in self._data.rows]
+        parts = (
+            {"row": self._data.rows[name], "split": np.full(len(outputs[name]), name)}
+            | task.answer_columns(task.decode(outputs[name]))
+            for name in names
+        )
+        with path.open("wb") as file:
+            write_csv(parts, file)
 
     def _result(
         self, trainer: Trainer, scores: dict[str, Scores], digests: dict[str, str]

@@ -13,6 +13,14 @@ from kdrop.training import Engine, Stage, TrainState
 from kdrop.training._variables import all_variables, restore
 
 
+def with_pipeline_of(folder: RunFolder, recipe: Recipe) -> Recipe:
+    """The recipe, set to split and encode its data as the folder's run did, if there is one."""
+    if not folder.manifest.exists():
+        return recipe
+    version = folder.read_recipe().pipeline_version
+    return recipe.with_changes({"pipeline_version": version}) if version == 1 else recipe
+
+
 def check_same_recipe(folder: RunFolder, recipe: Recipe) -> None:
     if (
         folder.result.exists() or folder.earlier_result.exists()

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from kdrop import backend, plugins
 from kdrop._base.files import sha256
+from kdrop.building._data import read_data
 from kdrop.data import Split
-from kdrop.data._preparation import prepare
 from kdrop.errors import DataError, UsageError, summarize
 from kdrop.inference import Predictor, Preprocessing
 from kdrop.recipe import Recipe
@@ -112,7 +112,7 @@ class Run(Predictor):
             The task's scores and the data set's own, by name.
         """
         if inputs is None and targets is None:
-            return self._evaluate(self.test_split(), "the test split")
+            return self._evaluate(self.test_split(), "the test split", is_new=False)
         return super().evaluate(inputs, targets)
 
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -140,7 +140,7 @@ class Run(Predictor):
         Returns:
             The raw examples.
         """
-        data = prepare(self.recipe.data, self.recipe.split, resident_megabytes=0)
+        data = read_data(self.recipe)
         if data.fingerprint != self._folder.read_manifest().data_fingerprint:
             raise DataError(f"the data has changed since {self.path} was trained")
         return data.raw["test"]

@@ -7,7 +7,9 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from kdrop import backend
-from kdrop.building._inspection import load_data, trainable_parameters
+from kdrop._base.text import describe_note
+from kdrop.building._data import load_data, monitored_metric
+from kdrop.building._inspection import check_model, trainable_parameters
 from kdrop.errors import UsageError, require_extra
 from kdrop.plugins import Strategy
 from kdrop.recipe import Recipe, RecipeLike, _tree, load_recipe
@@ -58,7 +60,10 @@ def train(
     if folder is not None:
         folder.check_writable(resume)
         if folder.recipe.exists():
+            checked = _resuming.with_pipeline_of(folder, checked)
             _resuming.check_same_recipe(folder, checked)
+    if checked.pretraining and checked.pretraining.reuse:
+        checked = _resuming.with_pipeline_of(RunFolder(checked.pretraining.reuse), checked)
     if checked.training.tensorboard:
         require_extra("tensorboard", "tensorboard", "training.tensorboard")
     # The hardware is claimed first, before a data set can start TensorFlow in its own way.
@@ -111,6 +116,8 @@ class _Session:
         from kdrop.building._stages import build_stages
 
         self.recipe, self.engine, self.messages, self.began = recipe, engine, messages, began
+        if declared := recipe.data.signature():  # A mistake shows before minutes of reading.
+            check_model(recipe, declared)
         self.data = load_data(recipe, recipe.training.resident_megabytes)
         engine.xla = recipe.training.xla
         with engine.scope():
@@ -156,8 +163,7 @@ class _Session:
         checkpointer = Checkpointer(folder, training.checkpoint_seconds)
         listeners += [checkpointer, StopOnSignal(checkpointer)]
         if stopping := training.early_stopping:
-            metric = task.loss_metric if stopping.monitor == "loss" else task.primary_metric
-            listeners.append(EarlyStopping(metric, stopping.patience))
+            listeners.append(EarlyStopping(monitored_metric(training, task), stopping.patience))
         return [*listeners, ResultWriter(folder, self.recipe, self.data, self.model, self.began)]
 
     def _write_setup(self, folder: RunFolder) -> None:
@@ -174,7 +180,7 @@ class _Session:
         say(f"Training {parameters:,} parameters on {self.engine.describe()} into {folder.path}")
         say("Examples: " + ", ".join(f"{len(s):,} {name}" for name, s in self.data.splits.items()))
         for name, note in self.data.notes.items():
-            say(f"{name.replace('_', ' ').capitalize()}: {note}")
+            say(describe_note(name, note))
         if state.has_begun:
             say(f"Going on after {len(state.history):,} epochs and {state.step:,} steps")
         elif resume:

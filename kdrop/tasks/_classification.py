@@ -1,45 +1,18 @@
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, final
 
 import numpy as np
 
-from kdrop.errors import DataError, suggest
-from kdrop.tasks._metric import EXAMPLES, Metric, Scores
-from kdrop.tasks._task import Columns, Task
+from kdrop.errors import DataError, UsageError, suggest
+from kdrop.tasks import _class_metrics as class_metrics
+from kdrop.tasks._metric import Outcome, Scores
+from kdrop.tasks._task import ClassWeight, Columns, Task
 
-_MIN_PROBABILITY = np.finfo("float32").tiny
-
-
-def _errors(probabilities: np.ndarray, labels: np.ndarray) -> int:
-    return int((probabilities.argmax(axis=1) != labels).sum())
-
-
-def _error_rate(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    return _errors(probabilities, labels) / len(labels)
-
-
-def _log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    of_label = probabilities[np.arange(len(labels)), labels]
-    return float(-np.log(np.maximum(of_label, _MIN_PROBABILITY)).mean(dtype=float))
-
-
-def _balanced_accuracy(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    counts = np.bincount(labels)
-    right = np.bincount(labels, probabilities.argmax(axis=1) == labels)
-    return float((right[counts > 0] / counts[counts > 0]).mean())
-
-
-def _commonest_class_error_rate(_: np.ndarray, labels: np.ndarray) -> float:
-    return float(1 - np.bincount(labels).max() / len(labels))
-
-
-def _top5_error_rate(probabilities: np.ndarray, labels: np.ndarray) -> float | None:
-    if probabilities.shape[1] < 5:
-        return None
-    # Ties count against the label, so that a constant output does not score perfectly.
-    rank = (probabilities >= probabilities[np.arange(len(labels)), labels, None]).sum(axis=1)
-    return float(((rank > 5) & (probabilities.argmax(axis=1) != labels)).mean())
+_POSITIVE_NAMES = ("1", "true", "t", "yes", "y", "positive", "pos")
+_THRESHOLD_METRICS = (class_metrics.ERROR_RATE, class_metrics.BALANCED_ACCURACY, class_metrics.F1)
+_THRESHOLDS_TO_TRY = 100
 
 
 @final
@@ -50,36 +23,22 @@ class Classification(Task):
     Attributes:
         classes: In the order of the model's outputs.
         indexed: Whether the data's own integer targets are positions in `classes`.
+        positive: Of two classes, the position of the one that is looked for.
+        class_weights: The answer is the class whose probability, times its weight, is highest.
+        threshold: If set, the answer is instead the positive class from this probability up.
     """
 
     classes: list[str] = field()
     indexed: bool = False
+    positive: int = 1
+    class_weights: list[float] | None = None
+    threshold: float | None = None
 
     name = "classification"
-    primary_metric = Metric("error_rate", "error", _error_rate, ".2%")
-    loss_metric = Metric("log_loss", "log loss", _log_loss, ".4f")
-    constant_metric = Metric(
-        "commonest_class_error_rate",
-        "error of guessing the commonest class",
-        _commonest_class_error_rate,
-        ".2%",
-        tracked=False,
-    )
-    metrics = (
-        EXAMPLES,
-        Metric("errors", "errors", _errors, ",", tracked=False),
-        primary_metric,
-        loss_metric,
-        Metric(
-            "balanced_accuracy",
-            "balanced accuracy",
-            _balanced_accuracy,
-            ".2%",
-            higher_is_better=True,
-        ),
-        constant_metric,
-        Metric("top5_error_rate", "top-5 error", _top5_error_rate, ".2%"),
-    )
+    metrics = class_metrics.METRICS
+    primary_metric = class_metrics.ERROR_RATE
+    loss_metric = class_metrics.LOG_LOSS
+    constant_metric = class_metrics.CONSTANT_ERROR_RATE
     constant_guess = "the commonest class"
     default_loss = "SparseCategoricalCrossentropy"
     output_activation = "softmax"
@@ -95,7 +54,12 @@ class Classification(Task):
             names = list(classes)
         if len(names) < 2:
             raise DataError(f"every training example has the class {names[0]!r}; two are needed")
-        return cls(names, indexed=classes is not None)
+        task = cls(names, indexed=classes is not None)
+        if len(names) > 2:
+            return task
+        by_name = [i for i, name in enumerate(names) if name.casefold() in _POSITIVE_NAMES]
+        rarer = int(task.encode_targets(targets).mean() <= 0.5)
+        return replace(task, positive=by_name[0] if by_name else rarer)
 
     @classmethod
     def shaped(cls, targets: np.ndarray, what: str) -> np.ndarray:
@@ -112,6 +76,14 @@ class Classification(Task):
         return f"{count} classes"
 
     @classmethod
+    def has_learned(cls, scores: Scores) -> bool:
+        """By the log loss, as a rare class may never be the likeliest; or by far fewer errors."""
+        constant = scores["commonest_class_error_rate"]
+        by_chance = 3 * math.sqrt(constant * (1 - constant) / scores["examples"])
+        errs_less = scores["error_rate"] < constant - by_chance or not scores["errors"]
+        return scores["log_loss"] < 0.99 * scores["constant_log_loss"] or errs_less
+
+    @classmethod
     def describe_scores(cls, scores: Scores) -> str:
         return "{errors:,} errors in {examples:,} ({error_rate:.2%})".format_map(scores)
 
@@ -119,11 +91,24 @@ class Classification(Task):
     def outputs(self) -> int:
         return len(self.classes)
 
+    @property
+    def classes_of_interest(self) -> Sequence[int]:
+        """Those that F1 and the ranking scores are averaged over."""
+        return [self.positive] if self.outputs == 2 else range(self.outputs)
+
     def describe(self) -> str:
         listed = ", ".join(self.classes if self.outputs <= 8 else [*self.classes[:8], "..."])
         return f"classification into {self.outputs} classes ({listed:.200})"
 
-    def encode_targets(self, targets: np.ndarray) -> np.ndarray:
+    def describe_answers(self) -> str | None:
+        positive = self.classes[self.positive]
+        if self.threshold is not None:
+            return f"The answer is {positive!r} from a probability of {self.threshold:.4g} up."
+        if self.class_weights:
+            return "The answer is the class whose probability, times its weight, is highest."
+        return f"F1 and average precision are those of {positive!r}." if self.outputs == 2 else None
+
+    def encode_targets(self, targets: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         labels, inverse = np.unique(targets, return_inverse=True)
         by_position = self.indexed and labels.dtype.kind in "iuf"
         known = [str(i) for i in range(self.outputs)] if by_position else self.classes
@@ -133,16 +118,72 @@ class Classification(Task):
         if (indices < 0).any():
             row = int((indices < 0).argmax())
             name = names[inverse[row]]
+            place = f"example {row + 1}" if rows is None else f"row {rows[row]}"
             raise DataError(
-                f"example {row + 1} has the label {name!r}, which is not among the training "
+                f"{place} has the label {name!r}, which is not among the training "
                 f"classes{suggest(name, known)}"
             )
         return indices
 
+    def answer(self, predictions: np.ndarray) -> np.ndarray:
+        if self.threshold is not None:
+            is_positive = predictions[:, self.positive] >= self.threshold
+            return np.where(is_positive, self.positive, 1 - self.positive)
+        return np.asarray((predictions * (self.class_weights or 1)).argmax(axis=1))
+
+    def with_class_weight(self, given: ClassWeight, targets: np.ndarray) -> Self:
+        counts = np.maximum(np.bincount(targets, minlength=self.outputs), 1)
+        if given == "balanced":
+            weights = 1 / counts
+        elif unknown := sorted(given.keys() - set(self.classes)):
+            raise UsageError(f"there is no class {unknown[0]!r}{suggest(unknown[0], self.classes)}")
+        else:
+            weights = np.array([given.get(name, 1.0) for name in self.classes])
+        # A mean weight of 1 leaves the learning rate its meaning.
+        return replace(self, class_weights=(weights / np.average(weights, weights=counts)).tolist())
+
+    def with_threshold(self, given: str | float, held_out: Outcome | None) -> Self:
+        if self.outputs != 2:
+            raise UsageError(f"a threshold is for two classes, not {self.outputs}")
+        if not isinstance(given, str):
+            return replace(self, threshold=given)
+        metrics = {metric.name: metric for metric in _THRESHOLD_METRICS}
+        if given not in metrics:
+            raise UsageError(
+                f"no threshold is best for {given!r}; choose from {', '.join(metrics)}"
+            )
+        if held_out is None:
+            return self
+        metric, compute = metrics[given], metrics[given].compute
+        tasks = [replace(self, threshold=t) for t in self._thresholds(held_out)]
+        scores = np.array([(compute and compute(replace(held_out, task=t))) or 0 for t in tasks])
+        best = np.flatnonzero(scores == (scores.max() if metric.higher_is_better else scores.min()))
+        return tasks[best[len(best) // 2]]
+
+    def _thresholds(self, held_out: Outcome) -> list[float]:
+        """Halfway between probabilities, spread over both classes however rare one is."""
+        chances, levels = (
+            held_out.predictions[:, self.positive],
+            np.linspace(0, 1, _THRESHOLDS_TO_TRY),
+        )
+        by_class = [chances[held_out.targets == c] for c in np.unique(held_out.targets)]
+        picked = [np.quantile(own, levels, method="nearest") for own in by_class]
+        edges = np.unique(np.concatenate([[0.0, 1.0], *picked]))
+        return list(map(float, (edges[:-1] + edges[1:]) / 2))
+
+    def detailed_scores(self, outcome: Outcome) -> Scores:
+        scores = {}
+        for c, precision, recall in zip(*class_metrics.precision_and_recall(outcome), strict=True):
+            scores[f"precision/{self.classes[c]}"] = float(precision)
+            scores[f"recall/{self.classes[c]}"] = float(recall)
+        return scores
+
+    def answer_columns(self, predictions: np.ndarray) -> Columns:
+        return {"prediction": np.array(self.classes, object)[self.answer(predictions)]}
+
     def prediction_columns(self, predictions: np.ndarray) -> Columns:
-        likeliest = np.array(self.classes, object)[predictions.argmax(axis=1)]
         by_class = zip(self.classes, predictions.T, strict=True)
-        return {"prediction": likeliest} | {f"p_{name}": column for name, column in by_class}
+        return self.answer_columns(predictions) | {f"p_{name}": own for name, own in by_class}
 
     def uncertainty_columns(self, uncertainty: Any) -> Columns:
         return {name: getattr(uncertainty, name) for name in ("entropy", "mutual_information")}

@@ -1,9 +1,54 @@
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 Scores = dict[str, float]  # By the metrics' names.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Predictions beside the truth, as a `Metric` is given them.
+
+    Attributes:
+        task: What is predicted.
+        outputs: The model's.
+        encoded_targets: As the loss takes them.
+        weights: How much each example counts, if not equally.
+    """
+
+    task: Any
+    outputs: np.ndarray
+    encoded_targets: np.ndarray
+    weights: np.ndarray | None = None
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        """The classes' probabilities, or numbers in the targets' units."""
+        return np.asarray(self.task.decode(self.outputs))
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """The position of each true class, or the true numbers."""
+        return np.asarray(self.task.decode_targets(self.encoded_targets))
+
+    @cached_property
+    def answers(self) -> np.ndarray:
+        """The predictions in the form of `targets`."""
+        return np.asarray(self.task.answer(self.predictions))
+
+    def mean(self, values: np.ndarray) -> float:
+        """Average over the examples, by their weights.
+
+        Args:
+            values: One for each example, or a row of them.
+
+        Returns:
+            The mean of them all.
+        """
+        return float(np.average(values.astype("float64"), axis=0, weights=self.weights).mean())
 
 
 @dataclass(frozen=True)
@@ -13,20 +58,22 @@ class Metric:
     Attributes:
         name: Its key in results and histories.
         label: Its name in a sentence.
-        compute: Maps (predictions, targets) to the score, or to `None` where it does not apply.
+        compute: Maps an `Outcome` to the score, or to `None` where it does not apply.
             A data set's own scores have none.
         spec: The format of its values.
         higher_is_better: Which way an improvement goes.
         tracked: Whether histories and comparisons follow it. A count, or a fact about the data
             alone, is only in a result.
+        slow: Whether a history follows it only if it is `training.score`.
     """
 
     name: str
     label: str
-    compute: Callable[[np.ndarray, np.ndarray], float | None] | None = None
+    compute: Callable[[Outcome], float | None] | None = None
     spec: str = ".5g"
     higher_is_better: bool = False
     tracked: bool = True
+    slow: bool = False
 
     def format(self, value: float, sign: str = "") -> str:
         """Write a value out.
@@ -56,4 +103,4 @@ class Metric:
         return value > other if self.higher_is_better else value < other
 
 
-EXAMPLES = Metric("examples", "examples", lambda _, targets: len(targets), ",", tracked=False)
+EXAMPLES = Metric("examples", "examples", lambda outcome: len(outcome.outputs), ",", tracked=False)

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, final
@@ -7,22 +8,31 @@ import numpy as np
 from kdrop._base.statistics import mean_and_spread
 from kdrop._base.text import counted
 from kdrop.errors import DataError
-from kdrop.tasks._metric import EXAMPLES, Metric, Scores
+from kdrop.tasks._metric import EXAMPLES, Metric, Outcome, Scores
 from kdrop.tasks._task import Columns, Task
 
 _VALUES_PER_BLOCK = 2**19
 
 
-def _rmse(predictions: np.ndarray, targets: np.ndarray) -> float:
-    return float(np.sqrt(np.square(predictions - targets).mean()))
+def _rmse(outcome: Outcome) -> float:
+    return math.sqrt(outcome.mean(np.square(outcome.predictions - outcome.targets)))
 
 
-def _mae(predictions: np.ndarray, targets: np.ndarray) -> float:
-    return float(np.abs(predictions - targets).mean())
+def _mae(outcome: Outcome) -> float:
+    return outcome.mean(np.abs(outcome.predictions - outcome.targets))
 
 
-def _constant_rmse(_: np.ndarray, targets: np.ndarray) -> float:
-    return float(np.sqrt(targets.var(axis=0).mean()))
+def _constant_rmse(outcome: Outcome) -> float:
+    mean = np.average(outcome.targets, axis=0, weights=outcome.weights)
+    return math.sqrt(outcome.mean(np.square(outcome.targets - mean)))
+
+
+def _r2(outcome: Outcome) -> float | None:
+    if len(outcome.targets) < 2:
+        return None
+    from sklearn.metrics import r2_score
+
+    return float(r2_score(outcome.targets, outcome.predictions, sample_weight=outcome.weights))
 
 
 @final
@@ -48,6 +58,7 @@ class Regression(Task):
         primary_metric,
         Metric("mae", "mean absolute error", _mae),
         constant_metric,
+        Metric("r2", "R²", _r2, ".4f", higher_is_better=True, slow=True),
     )
     constant_guess = "the mean"
     default_loss = "MeanSquaredError"
@@ -68,6 +79,10 @@ class Regression(Task):
         return counted(count, "target")
 
     @classmethod
+    def has_learned(cls, scores: Scores) -> bool:
+        return scores["rmse"] < 0.99 * scores["constant_rmse"] or scores["rmse"] == 0
+
+    @classmethod
     def describe_scores(cls, scores: Scores) -> str:
         return "RMSE {rmse:.5g} on {examples:,} examples".format_map(scores)
 
@@ -78,7 +93,7 @@ class Regression(Task):
     def describe(self) -> str:
         return "regression"
 
-    def encode_targets(self, targets: np.ndarray) -> np.ndarray:
+    def encode_targets(self, targets: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         numbers = _numbers(targets)
         if numbers.shape[1] != self.outputs:
             raise DataError(f"each example has {numbers.shape[1]} targets, not {self.outputs}")
@@ -87,7 +102,10 @@ class Regression(Task):
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         return outputs * np.array(self.scale) + self.offset
 
-    def prediction_columns(self, predictions: np.ndarray) -> Columns:
+    def decode_targets(self, targets: np.ndarray) -> np.ndarray:
+        return targets * np.array(self.scale) + self.offset
+
+    def answer_columns(self, predictions: np.ndarray) -> Columns:
         return _numbered("prediction", predictions)
 
     def uncertainty_columns(self, uncertainty: Any) -> Columns:

@@ -1,12 +1,16 @@
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from kdrop.tasks._metric import Metric, Scores
+from kdrop.errors import UsageError, suggest
+from kdrop.tasks._metric import Metric, Outcome, Scores
 
 Columns = dict[str, Any]
+ClassWeight = Literal["balanced"] | Mapping[str, float]
+
+_MAX_CLASSES_TO_LIST = 40
 
 
 class Task(ABC):
@@ -17,7 +21,7 @@ class Task(ABC):
     Attributes:
         name: As in a data set's `task`.
         metrics: All that it is scored by.
-        primary_metric: The one that progress, early stopping and comparisons go by.
+        primary_metric: The one that early stopping and comparisons go by, unless told otherwise.
         loss_metric: The one that is closest to the default loss.
         constant_metric: The primary one for `constant_guess`, the best answer without the inputs.
         default_loss: The name of one of Keras's losses.
@@ -26,6 +30,7 @@ class Task(ABC):
         output_meaning: What a prediction is, in a sentence.
         starter_rates: The dropout rates of many inputs, and of hidden units, in a new recipe.
         classes: The class that each output stands for, if any.
+        class_weights: How much an example of each counts in the loss, if not equally.
         scale: With `offset`, takes the model's outputs to predictions.
     """
 
@@ -42,6 +47,7 @@ class Task(ABC):
     starter_rates: ClassVar[tuple[float, float]]
 
     classes: list[str] | None = None
+    class_weights: list[float] | None = None
     scale: Any = 1.0
     offset: Any = 0.0
 
@@ -79,10 +85,22 @@ class Task(ABC):
         return [cls.primary_metric, *others]
 
     @classmethod
+    def epoch_metrics(cls, wanted: Metric | None = None) -> list[Metric]:
+        """Those that are quick enough for every epoch, and the `wanted` one."""
+        return [metric for metric in cls.metrics if not metric.slow or metric is wanted]
+
+    @classmethod
+    def chosen_metric(cls, name: str) -> Metric:
+        """The one that a user has named, or `UsageError`."""
+        names = [metric.name for metric in cls.tracked_metrics()]
+        if name not in names:
+            raise UsageError(f"a {cls.name} has no score {name!r}{suggest(name, names)}")
+        return cls.metric(name)
+
+    @classmethod
+    @abstractmethod
     def has_learned(cls, scores: Scores) -> bool:
         """Whether the model is clearly better than the best constant answer."""
-        error = scores[cls.primary_metric.name]
-        return error < 0.99 * scores[cls.constant_metric.name] or error == 0
 
     @classmethod
     @abstractmethod
@@ -98,23 +116,65 @@ class Task(ABC):
     def describe(self) -> str:
         """The task in a phrase."""
 
+    def describe_answers(self) -> str | None:
+        """How a prediction becomes an answer, in a sentence, if that needs saying."""
+        return None
+
     @abstractmethod
-    def encode_targets(self, targets: np.ndarray) -> np.ndarray:
-        """Raw targets as the loss takes them."""
+    def encode_targets(self, targets: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Raw targets as the loss takes them. `rows` are their places in a file, for a message."""
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """The model's outputs, or encoded targets, as the user's."""
+        """The model's outputs as predictions."""
         return outputs
 
-    def score(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
-        """Every metric that applies, for the model's outputs and the encoded targets."""
-        predictions, truths = self.decode(outputs), self.decode(targets)
-        values = {m.name: m.compute(predictions, truths) for m in self.metrics if m.compute}
-        return {name: value for name, value in values.items() if value is not None}
+    def decode_targets(self, targets: np.ndarray) -> np.ndarray:
+        """Encoded targets as the metrics take them."""
+        return targets
+
+    def answer(self, predictions: np.ndarray) -> np.ndarray:
+        """The one answer that each prediction comes to."""
+        return predictions
+
+    def with_class_weight(self, given: ClassWeight, targets: np.ndarray) -> Self:
+        """The task with its classes weighted, given the encoded training targets."""
+        raise UsageError(f"a {self.name} has no classes to weigh")
+
+    def with_threshold(self, given: str | float, held_out: Outcome | None) -> Self:
+        """The task with a threshold: this one, or the best for the score of this name."""
+        raise UsageError(f"a {self.name} has no threshold")
+
+    def score(
+        self,
+        outputs: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+        metrics: Sequence[Metric] | None = None,
+    ) -> Scores:
+        """The scores that apply, for outputs and encoded targets; by default, all there are."""
+        outcome = Outcome(self, outputs, targets, weights)
+        values = {m.name: m.compute(outcome) for m in metrics or self.metrics if m.compute}
+        scores = {name: value for name, value in values.items() if value is not None}
+        return scores if metrics else scores | self.detailed_scores(outcome)
+
+    def detailed_scores(self, outcome: Outcome) -> Scores:
+        """Scores of single classes, each under a name such as `recall/spam`."""
+        return {}
+
+    @staticmethod
+    def scores_by_class(scores: Scores) -> dict[str, tuple[float, float]]:
+        """Each class's precision and recall, if there are few enough to read."""
+        classes = [key.partition("/")[2] for key in scores if key.startswith("recall/")]
+        shown = classes if len(classes) <= _MAX_CLASSES_TO_LIST else []
+        return {name: (scores[f"precision/{name}"], scores[f"recall/{name}"]) for name in shown}
 
     @abstractmethod
+    def answer_columns(self, predictions: np.ndarray) -> Columns:
+        """The answers, as people write them."""
+
     def prediction_columns(self, predictions: np.ndarray) -> Columns:
         """What `kdrop predict` prints."""
+        return self.answer_columns(predictions)
 
     @abstractmethod
     def uncertainty_columns(self, uncertainty: Any) -> Columns:

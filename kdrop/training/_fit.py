@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -139,9 +140,11 @@ class Trainer:
             split: The name of one of `data`.
 
         Returns:
-            The task's scores.
+            The scores that a history has.
         """
-        return self._predictor.task.score(self.outputs(split), self.data[split].targets)
+        examples, metrics = self.data[split], self.stages[-1].metrics
+        task = self._predictor.task
+        return task.score(self.outputs(split), examples.targets, examples.weights, metrics)
 
     def settle(self) -> None:
         """Make the last stage's model the one to score or keep, until the next step.
@@ -191,7 +194,7 @@ class Trainer:
         key = f"{stage.name}/{name}"
         if key not in self._features:
             frozen = Predictor(stage.frozen.model, stage.frozen.preprocessing, self.engine)
-            self._features[key] = Split(frozen.outputs(split.inputs), split.targets)
+            self._features[key] = replace(split, inputs=frozen.outputs(split.inputs))
         return self._features[key]
 
     @cached_property

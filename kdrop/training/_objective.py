@@ -33,7 +33,10 @@ def objective(
         inputs = model_inputs(stage.preprocessing, encoded, batch.get("views"))
         losses = stage.example_losses(inputs, ops.take(resident["targets"], rows, axis=0))
         penalty = sum(ops.cast(ops.sum(loss), "float32") for loss in model.losses)
-    losses = ops.cast(losses, "float32") + penalty
+    losses = ops.cast(losses, "float32")
+    if "weights" in resident:
+        losses = losses * ops.take(resident["weights"], rows)
+    losses = losses + penalty
     updated = [scope.get_current_value(variable) for variable in stage.untrained_variables]
     mean = stage.optimizer.scale_loss(ops.sum(losses * weights))
     return mean, (ops.sum(ops.where(weights > 0, losses, 0.0)), updated)

@@ -7,6 +7,7 @@ import numpy as np
 from kdrop._base.types import Tensor
 from kdrop.inference import Predictor, Preprocessing
 from kdrop.schedules import Schedule
+from kdrop.tasks import Metric
 
 if TYPE_CHECKING:
     import keras
@@ -30,6 +31,7 @@ class Stage:
         recalibrates: Whether batch normalisation takes its statistics again, without noise, before
             the model is scored or returned.
         evaluate_every: Epochs between scorings of the held-out splits; by default there are none.
+        monitored: The score to show and to stop by, beside the task's primary one.
         borrowed: Variables of earlier stages that `example_losses` reads.
         begin: Sets the stage up from what the earlier ones learned.
         frozen: A fixed first part of the net, whose outputs are computed once and then stand in
@@ -51,6 +53,7 @@ class Stage:
     noise_schedules: Mapping[Any, Schedule] = field(default_factory=dict)
     recalibrates: bool = False
     evaluate_every: int | None = None
+    monitored: Metric | None = None
     borrowed: Sequence["keras.Variable"] = ()
     begin: Callable[[], None] | None = None
     frozen: Predictor | None = None
@@ -67,6 +70,11 @@ class Stage:
         """Each setting that may change from epoch to epoch, by its name in the history."""
         noise = {_setting_name(layer): schedule for layer, schedule in self.noise_schedules.items()}
         return {"learning_rate": self.learning_rate, "momentum": self.momentum, **noise}
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """What the held-out splits are scored by as it trains."""
+        return self.preprocessing.task.epoch_metrics(self.monitored)
 
     def begin_epoch(self, epoch: int) -> dict[str, float]:
         """Follow the schedules.

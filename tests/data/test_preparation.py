@@ -30,8 +30,8 @@ def prepared(dataset, augmentation=None, **splitting):
 )
 def test_splits_are_disjoint_and_stratified(sizes, share, seed):
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    splits = Splitting(test=share, seed=seed).apply(Dataset(Split(np.arange(len(labels)), labels)))
-    assert sorted([*splits["train"].inputs, *splits["test"].inputs]) == list(range(len(labels)))
+    splits = prepared(Dataset(Split(np.arange(len(labels)), labels)), test=share, seed=seed).splits
+    assert sorted(np.concatenate([s.inputs for s in splits.values()])) == list(range(len(labels)))
     held = np.bincount(splits["test"].targets, minlength=len(sizes))
     assert (np.abs(held - share * np.array(sizes)) <= 2).all()
     assert (held < sizes).all()

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -32,7 +33,7 @@ def test_changed_layers_are_the_baselines_too():
     assert (
         baseline.model.layers[2].arguments["units"],
         baseline.training.learning_rate.initial,
-    ) == (9, 1)
+    ) == (9, 3)
 
 
 def test_a_grid_splits_only_outside_brackets():
@@ -93,13 +94,15 @@ def test_a_variant_on_another_split_is_marked(small):
     assert ["data or split" in row[-1] for row in (first, second)] == [False, True]
 
 
-def test_a_run_that_never_learned_is_no_ones_win(small):
+def test_only_a_run_that_diverged_has_no_score(small):
     layers = "model.layers=[Dense: {units: 5}, Dense: {units: 3, activation: softmax}]"
-    changes = [layers, "training.max_norm=null", "training.learning_rate=1e30,0.3"]
-    comparison = kdrop.compare(small, changes, seeds=1, quiet=True)
-    failed, learned = comparison.lines
+    changes = [layers, "training.max_norm=null", "training.learning_rate=1e30,1e-9,0.3"]
+    comparison = kdrop.compare(small, [*changes, "training.score=log_loss"], seeds=1, quiet=True)
+    failed, idle, learned = comparison.lines
     assert (failed.not_learned, failed.mean, learned.difference) == ([0], None, None)
-    assert "never learned" in comparison.as_text()
+    assert idle.mean > np.log(3) > learned.mean
+    assert "diverged, so no score: seed 0" in comparison.as_text()
+    assert "no better than a constant guess: seed 0" in comparison.as_text()
     assert json.loads((comparison.path / "comparison.json").read_text())["format_version"] == 2
 
 

@@ -1,5 +1,9 @@
+import bz2
 import gzip
+import io
 import json
+import lzma
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +16,7 @@ from kdrop import testing
 from kdrop.data import Splitting
 from kdrop.data._preparation import prepare
 from kdrop.errors import DataError, DataWarning
-from kdrop_plugins.datasets.table import Table
+from kdrop_plugins.datasets.table import Table, parsing
 from kdrop_plugins.datasets.table.cells import Cells
 from kdrop_plugins.datasets.table.sheet import from_table
 
@@ -82,6 +86,7 @@ SAVED_AS = {
     ),
     "spaces before quotes": text(delimiter=", ", cell=lambda _, value: f'"{value}"'),
     "a wide title": "Exported,2024-01-01,by,hand,\n" + text(),
+    "joined": text(ROWS[:20]) + "\ufeff" + text(ROWS[20:]),
     "no last newline": text().rstrip(),
 }
 
@@ -95,11 +100,14 @@ def test_other_containers_and_encodings():
     clean = features(text())
     assert features(text(header=None), label=-1) == clean
     assert features(gzip.compress(text().encode()), "t.csv.gz") == clean
+    assert features(lzma.compress(text().encode()), "t.csv.xz") == clean
+    assert features(bz2.compress(text().encode()), "no-ending") == clean
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("folder/t.csv", text())
+    assert features(packed.getvalue(), "t.zip") == clean
     assert features(text().encode("utf-16"), encoding="utf-16") == clean
     assert features(pd.read_csv("t.csv", encoding="utf-16").to_parquet(), "t.parquet") == clean
-    assert (
-        len(clean[0][0]) == 3 + 1 + 3
-    )  # Numbers and dates, a flag for the missing weight, colours.
+    assert len(clean[0][0]) == 3 + 2 + 1 + 3  # Numbers, the weekday, a flag for missing, colours.
     testing.check_dataset(Table(path="t.parquet", label="y"))
 
 
@@ -118,7 +126,7 @@ def test_other_containers_and_encodings():
         ("a,y\n01/02/2024,p\n03/04/2024,q\n", "data.day_first"),
         ("a,y\n", "no rows"),
         ("", "is empty"),
-        (b"PK\x03\x04", "save the table as CSV"),
+        (b"PK\x03\x04", "damaged or cut short"),
     ],
     ids=lambda value: str(value)[-25:],
 )
@@ -166,13 +174,20 @@ def test_init_leaves_out_what_cannot_help():
     assert Table.propose(Path("t.csv"), {"label": "price"}).options["task"] == "regression"
 
 
-def test_another_spelling_is_pointed_out_in_training_and_understood_later():
-    Path("t.csv").write_text(edited(0, 2, "RED"))
-    assert "'RED' and 'red' are kept apart" in Table.propose(Path("t.csv"), {}).remarks[-1]
-    table = Table(path="t.csv", label="y", ignore=["weight", "price", "sold"])
-    fitted = table.fit(table.load().train)
-    rows = table.encode({"Colour": ["grün", "GRÜN.", "pink"]}, fitted)[np.arange(3)]
-    assert rows.tolist() == [[0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]]
+def test_spellings_are_one_category_unless_case_matters():
+    Path("t.csv").write_text(
+        text() + "1,1,RED,2020-03-01,no\n1,1,\uff52\uff45\uff44,2020-03-01,no\n" * 2
+    )
+    assert (
+        "'red' and 'RED' and '\uff52\uff45\uff44' count as one"
+        in Table.propose(Path("t.csv"), {}).remarks[1]
+    )
+    for match_case, expected in (((), [[1, 0, 0]] * 2), (["colour"], [[1, 0, 0, 0, 0], [0] * 5])):
+        table = Table(
+            path="t.csv", label="y", ignore=["weight", "price", "sold"], match_case=match_case
+        )
+        fitted = table.fit(table.load().train)
+        assert table.encode({"Colour": ["red", "Red."]}, fitted)[np.arange(2)].tolist() == expected
 
 
 def reader(content, **options):
@@ -183,7 +198,7 @@ def reader(content, **options):
 
     def read(new):
         Path("new.csv").write_text(new)
-        return table.read(Path("new.csv"), fitted, labelled=False).inputs.values
+        return table.read(Path("new.csv"), fitted, labelled=False).inputs.columns
 
     return read
 
@@ -227,7 +242,8 @@ def test_columns_that_are_not_used_may_hold_anything():
     table = Table(path="t.parquet", label="y", ignore=["lists"])
     with pytest.warns(DataWarning, match="'lists' holds list"):
         fitted = table.fit(table.load().train)
-    assert table.encode(frame.assign(mixed=[1, "x"]), fitted)[np.arange(2)].tolist() == [[-1], [1]]
+    low, high = table.encode(frame.assign(mixed=[1, "x"]), fitted)[np.arange(2)].ravel()
+    assert low == -high < 0
 
 
 def test_years_and_indexes_that_measure_something_are_kept():
@@ -235,3 +251,63 @@ def test_years_and_indexes_that_measure_something_are_kept():
         "year,air index,y\n" + "".join(f"{1980 + i},{i * 37 % 101},{i % 2}\n" for i in range(40))
     )
     assert "ignore" not in Table.propose(Path("t.csv"), {}).options
+
+
+def workbook(name, **sheets):
+    with pd.ExcelWriter(name) as book:
+        for title, frame in sheets.items():
+            frame.to_excel(book, sheet_name=title, index=False, startrow=2)
+    return Path(name).read_bytes()
+
+
+def test_a_workbook_reads_like_its_csv():
+    clean = features(text())
+    frame = pd.read_csv("t.csv", parse_dates=["sold"])
+    assert features(workbook("t.xlsx", sales=frame, empty=pd.DataFrame()), "t.xlsx") == clean
+    several = workbook("t.xlsx", notes=frame[:3], sales=frame)
+    with pytest.raises(DataError, match="set data.sheet to one of 'notes', 'sales'"):
+        features(several, "t.xlsx")
+    assert features(several, "t.xlsx", sheet="sales") == clean
+    frame["weight"] = frame["weight"].astype(object).where(frame.index != 4, "heavy")
+    with pytest.raises(DataError, match="row 8, column 'weight'"):
+        features(workbook("t.xlsx", sales=frame), "t.xlsx")
+
+
+def test_a_parquet_folder_as_spark_writes_it():
+    features(text())
+    pd.read_csv("t.csv").to_parquet("parts", partition_cols=["colour"])
+    Path("parts/_SUCCESS").touch()
+    table = Table(**Table.propose(Path("parts"), {"label": "y"}).options)
+    fitted = table.fit(train := table.load().train)
+    assert (len(train), len(fitted["columns"]["colour"]["categories"])) == (40, 3)
+    parts = [table.encode(p.inputs, fitted) for p in table.read_in_parts(Path("parts"), fitted)]
+    whole = table.encode(train.inputs, fitted)[np.arange(40)]
+    np.testing.assert_array_equal(np.concatenate([p[np.arange(len(p))] for p in parts]), whole)
+
+
+def test_a_file_read_in_parts_is_the_file_read_whole(monkeypatch):
+    monkeypatch.setattr(parsing, "_PART_BYTES", 1)
+    rows = "".join(f'{i},"line\n{i % 3}"\n' + ",\n \n" * (i % 1000 == 0) for i in range(200_000))
+    read = reader('a,b,y\n1,"line\n1",p\n2,x,q\n')
+    with pytest.warns(DataWarning, match="blank rows"):
+        assert read(f"a,b\n{rows}\n\n")["a"].tolist() == [*range(200_000)]
+    table = Table(path="t.csv", label="y")
+    fitted = table.fit(table.load().train)
+    with pytest.warns(DataWarning, match="blank rows"):
+        parts = [part.inputs for part in table.read_in_parts(Path("new.csv"), fitted)]
+    assert len(parts) > 2
+    assert np.concatenate([part.columns["a"] for part in parts]).tolist() == [*range(200_000)]
+    assert parts[-1].cells.sheet.rows[-1] == 1 + 200_000 + 2 * 200
+
+
+@pytest.mark.parametrize(
+    ("cell", "hours"),
+    [
+        ("1970-01-02T06:30:00+02:00", 30.5),
+        ("2 Jan 1970 12:15 AM", 24.25),
+        ("1970/1/1 1:00:36 pm", 13.01),
+        ("18:00", 18),
+    ],
+)
+def test_the_time_of_day_is_read(cell, hours):
+    assert Cells(from_table({"a": [cell]}, "x")).dates("a")[0] * 24 == pytest.approx(hours)

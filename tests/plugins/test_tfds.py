@@ -13,7 +13,6 @@ from kdrop import testing
 from kdrop.data import Signature, Splitting
 from kdrop.data._preparation import prepare
 from kdrop.errors import DataError, RecipeError
-from kdrop.recipe._changes import differences
 from kdrop_plugins.datasets import tfds as plugin
 from kdrop_plugins.datasets.imagenet import ImageNet
 from kdrop_plugins.datasets.mnist import Mnist
@@ -177,21 +176,18 @@ def test_validation_is_the_test_split_where_there_is_no_other(splits):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("written", "examples"), [({}, 20), ({"test": None}, 4)])
-def test_a_run_keeps_its_test_split_also_if_it_saved_test_null(written, examples):
+@pytest.mark.parametrize(("written", "examples"), [({}, 20), ({"pipeline_version": 1}, 4)])
+def test_a_run_keeps_its_test_split_as_its_version_chose_it(written, examples):
     prepare_images(splits=("train", "validation"))
     recipe = {
-        "data": {"name": "tfds", "dataset": "toy", "path": "data"} | written,
+        "data": {"name": "tfds", "dataset": "toy", "path": "data"},
+        **written,
         "model": {"layers": ["Flatten", {"Dense": {"units": 2, "activation": "softmax"}}]},
         "training": {"epochs": 1, "batch_size": 8, "learning_rate": 0.1},
     }
     kdrop.train(recipe, out="run", quiet=True)
     resumed = kdrop.train("run", ["training.epochs=2"], resume=True, quiet=True)
     assert resumed.evaluate()["examples"] == examples
-
-
-def test_the_default_test_split_is_no_change_to_a_recipe_that_saved_null():
-    assert not differences(toy(test=None).model_dump(), toy().model_dump())
 
 
 def test_new_tensors_come_from_an_array_file():

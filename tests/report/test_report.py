@@ -22,6 +22,9 @@ def headings(folder):
 @pytest.mark.slow
 def test_a_picture_classifier_has_every_section_in_one_file(digits_run):
     assert headings(shutil.copytree(digits_run.path, "run")) == [
+        "ROC and precision-recall curves",
+        "Confusion matrix",
+        "Calibration",
         "Learning curves",
         "Schedules",
         "First-layer filters",
@@ -30,8 +33,6 @@ def test_a_picture_classifier_has_every_section_in_one_file(digits_run):
         "Co-adaptation",
         "Monte Carlo against the mean network",
         "The averaging gap",
-        "Calibration",
-        "Confusion matrix",
         "Recipe",
     ]
     assert set(re.findall(r'(?:src|href)="(\w+)', Path("run/report.html").read_text())) == {"data"}
@@ -55,9 +56,18 @@ def test_sections_that_do_not_apply_are_left_out(small):
         "training={max_norm: null, learning_rate: 0.01}",
     ]
     run = kdrop.train(small, changes, quiet=True)
-    assert headings(run.path) == ["Learning curves", "Schedules", "Unit norms", "Recipe"]
+    assert headings(run.path) == [
+        "Predicted against actual",
+        "Learning curves",
+        "Schedules",
+        "Unit norms",
+        "Recipe",
+    ]
     Path("data.npz").unlink()
-    assert "need the test data are left out" in kdrop.write_report(run.path).read_text()
+    with pytest.warns(UserWarning, match="data.npz"):
+        page = kdrop.write_report(run.path).read_text()
+    assert "need the test data are left out" in page
+    assert str(Path.cwd()) not in page
 
 
 @pytest.mark.slow
@@ -84,7 +94,10 @@ def test_the_measurements(small_run):
     np.testing.assert_allclose(
         measurements.calibration(probabilities, labels), [[0.65, 0.93], [1, 0.5], [1, 2]]
     )
-    assert measurements.confusion(probabilities, labels).tolist() == [[1, 0], [1, 1]]
+    assert measurements.confusion(probabilities.argmax(axis=1), labels, [0, 1]).tolist() == [
+        [1, 0],
+        [1, 1],
+    ]
     assert [bound for _, _, bound in measurements.unit_norms(small_run)] == [3.5, 3.5, None]
     data = blobs()
     errors = measurements.error_without_units(

@@ -126,7 +126,7 @@ def test_train_takes_a_dict_a_recipe_and_listeners(small, small_run):
 @pytest.mark.slow
 def test_a_new_score_is_one_definition(small, monkeypatch):
     sureness = Metric(
-        "sureness", "mean confidence", lambda p, _: float(p.max(axis=1).mean()), ".1%"
+        "sureness", "mean confidence", lambda o: o.mean(o.predictions.max(axis=1)), ".1%"
     )
     monkeypatch.setattr(Classification, "metrics", (*Classification.metrics, sureness))
     comparison = kdrop.compare({"extends": small}, seeds=1, quiet=True)

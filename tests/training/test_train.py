@@ -174,7 +174,10 @@ def test_a_newer_format_is_refused(small_run):
 
 
 @pytest.mark.slow
-def test_running_out_of_memory_is_explained(small):
+def test_running_out_of_memory_is_explained(small, monkeypatch):
+    monkeypatch.setattr(
+        "kdrop._base.limits.memory", lambda: 10**18
+    )  # As for a GPU, which is not checked.
     layers = "[RepeatVector: {n: 2000000000}, Activation: {activation: tanh}, GlobalAveragePooling1D, Dense: {units: 3, activation: softmax}]"
     with pytest.raises(RunError, match="ran out of memory"):
         kdrop.train(

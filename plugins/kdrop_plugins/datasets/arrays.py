@@ -6,9 +6,7 @@ import numpy as np
 
 from kdrop.data import Dataset, DataSource, Proposal, Scaling, Split, arrays
 from kdrop.errors import DataError
-from kdrop.tasks import TaskName
-
-_MOST_NUMBERED_CLASSES = 1000
+from kdrop.tasks import TaskName, guess_task
 
 
 @final
@@ -20,8 +18,9 @@ class Arrays(DataSource):
         inputs, label: The arrays' names, if not `x` and `y` or other usual ones. Arrays named like
             them but for `test` or `val` in place of `train` are those splits.
         label_path: The `.npy` with the targets.
-        test_path: An `.npz` of test examples.
-        task: By default, regression for fractional targets, or for several an example.
+        test_path, validation_path: An `.npz` each, for those splits.
+        weight: An array in `path` that says how much each training example counts.
+        task: By default, as `kdrop.tasks.guess_task` says.
     """
 
     path: Path
@@ -29,6 +28,8 @@ class Arrays(DataSource):
     label: str | None = None
     label_path: Path | None = None
     test_path: Path | None = None
+    validation_path: Path | None = None
+    weight: str | None = None
     task: TaskName | None = None
     scaling: Scaling = "standardize"
 
@@ -55,10 +56,27 @@ class Arrays(DataSource):
                     return Split(arrays.as_inputs(found[keys[0]], self.path), self._labels(targets))
             return None
 
-        train = Split(arrays.as_inputs(found[x], self.path), self._labels(found[y]))
-        test = self.read(self.test_path, None, labelled=True) if self.test_path else split("test")
-        task = self.task or _guess_task(train.targets)
-        return Dataset(train, test, split("val", "valid", "validation"), task, scaling=self.scaling)
+        weights = self._array(self.weight) if self.weight else None
+        train = Split(
+            arrays.as_inputs(found[x], self.path), self._labels(found[y]), weights=weights
+        )
+        test, validation = (
+            self.read(path, None, labelled=True) if path else split(*names)
+            for path, names in (
+                (self.test_path, ["test"]),
+                (self.validation_path, ["val", "valid", "validation"]),
+            )
+        )
+        task = self.task or (_released_task if self.pipeline_version == 1 else guess_task)(
+            train.targets
+        )
+        return Dataset(train, test, validation, task, scaling=self.scaling)
+
+    def column(self, train: Split, name: str, *, ordered: bool) -> np.ndarray:
+        values = self._array(name)
+        if values.shape != (len(train),):
+            raise DataError(f"{name!r} has shape {values.shape}, not one value for each example")
+        return np.unique(values, return_inverse=True)[1]
 
     def read(self, path: Path, fitted: Any, *, labelled: bool) -> Split:
         x, y = ([name] if name else [] for name in (self.inputs, self.label))
@@ -74,6 +92,10 @@ class Arrays(DataSource):
             options["label_path"] = Path(options.pop("label")).expanduser().resolve()
         return Proposal(options | {"task": cls.model_validate(options).load().task})
 
+    def _array(self, name: str) -> np.ndarray:
+        found = arrays.open_arrays(self.path)
+        return np.asarray(found[arrays.choose(found, [name], self.path)])
+
     def _labels(self, targets: np.ndarray) -> np.ndarray:
         """One-hot rows stand for classes."""
         wide = targets.ndim == 2 and targets.shape[1] > 1 and targets.dtype.kind in "biuf"
@@ -87,12 +109,12 @@ class Arrays(DataSource):
         return np.asarray(targets)
 
 
-def _guess_task(targets: np.ndarray) -> TaskName:
+def _released_task(targets: np.ndarray) -> TaskName:
+    """As kdrop 0.2 guessed, whose runs need the same guess in order to resume."""
     if targets.dtype.kind not in "iuf":
         return "classification"
     values = np.unique(targets)
     whole = targets.size == len(targets) and (values == np.round(values)).all()
-    # Many whole numbers are classes only if they are numbered in a row.
     in_a_row = whole and np.ptp(values) == len(values) - 1 and values[0] in (0, 1)
-    few = len(values) <= (min(_MOST_NUMBERED_CLASSES, len(targets) / 2) if in_a_row else 20)
+    few = len(values) <= (min(1000, len(targets) / 2) if in_a_row else 20)
     return "classification" if whole and few else "regression"

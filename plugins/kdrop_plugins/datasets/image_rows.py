@@ -8,8 +8,7 @@ from typing import Any, Protocol, TypeVar, final
 
 import numpy as np
 
-from kdrop._base.cores import usable_cores
-from kdrop.data import Rows
+from kdrop.data import Rows, usable_cores
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError
 from kdrop_plugins.datasets.image_decoding import PixelRange, decode

@@ -1,7 +1,9 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, final
+
+import numpy as np
 
 from kdrop.data import Dataset, DataSource, Proposal, Signature, Split
 from kdrop.data.rows import Inputs
@@ -48,7 +50,10 @@ class Images(DataSource):
         )
 
     def fit(self, train: Split) -> dict[str, Any] | None:
-        return fit_pixel_range(train.inputs) or None
+        return (fit_pixel_range(train.inputs) or None) if self.pipeline_version > 1 else None
+
+    def example_keys(self, splits: Sequence[Split]) -> list[np.ndarray]:
+        return [split.inputs.store.checksums(split.inputs.positions) for split in splits]
 
     def encode(self, inputs: Any, fitted: dict[str, Any] | None) -> Inputs:
         return encode_images(inputs, fitted)
@@ -59,7 +64,7 @@ class Images(DataSource):
 
     @classmethod
     def propose(cls, path: Path, given: Mapping[str, Any]) -> Proposal | None:
-        if not path.is_dir():
+        if not path.is_dir() or any(path.rglob("*.parquet")):  # Spark writes a table so.
             return None
         if "label" in given or given.get("task") == "regression":
             raise DataError(

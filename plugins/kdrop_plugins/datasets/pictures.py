@@ -69,9 +69,11 @@ class ImageFiles:
         )
 
     def fingerprint(self, positions: np.ndarray, size: int) -> str:
+        return f"{size} {hashlib.sha256(self.checksums(positions).tobytes()).hexdigest()}"
+
+    def checksums(self, positions: np.ndarray) -> np.ndarray:
         self.check()
-        checksums = np.array([self._findings[position].checksum for position in positions])
-        return f"{size} {hashlib.sha256(checksums.tobytes()).hexdigest()}"
+        return np.array([self._findings[position].checksum for position in positions])
 
     @functools.cached_property
     def problems(self) -> dict[int, str]:
@@ -116,10 +118,6 @@ class ImageFiles:
             return _Finding(problem=str(error))
         checksum = zlib.crc32(content)
         return _Finding(checksum) if found is None else _Finding(checksum, found.low, found.high)
-
-
-def PictureFiles(files: Sequence[str], size: int) -> ImageRows:
-    return ImageRows(ImageFiles(files), np.arange(len(files)), size)
 
 
 def load_splits(listings: Mapping[str, Listing], size: int, skip_broken: bool) -> dict[str, Split]:

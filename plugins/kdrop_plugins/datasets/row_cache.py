@@ -6,13 +6,12 @@ import shutil
 import tempfile
 import threading
 import weakref
-from pathlib import Path
 from typing import IO, final
 
 import numpy as np
-import platformdirs
 
 from kdrop.data import Rows
+from kdrop.data.cache import cache_folder
 
 MAX_BYTES = 2**35
 MAX_SHARE_OF_FREE_SPACE = 0.25
@@ -34,7 +33,7 @@ class CachedRows(Rows):
         self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
         self._room = 0
-        folder = Path(os.environ.get("KDROP_CACHE") or platformdirs.user_cache_dir("kdrop"))
+        folder = cache_folder()
         with contextlib.suppress(OSError):  # Without room for a cache, the work is simply redone.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115

@@ -1,12 +1,14 @@
 import math
 import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, final
 
 import numpy as np
-from pydantic import Field, PositiveInt, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, PositiveInt
 
-from kdrop.data import Dataset, DataSource, Scaling, Signature, Split
+from kdrop.data import Dataset, DataSource, Oddity, Scaling, Signature, Split
 from kdrop.data.rows import Inputs, blocks
 from kdrop.errors import DataError
 from kdrop.tasks import TaskName
@@ -18,7 +20,6 @@ from kdrop_plugins.datasets.tfds_records import read_records
 
 _MAX_VALUES_AT_ONCE = 2**28
 _DEFAULT_SIZE = 64
-_AUTO = "auto"
 _VALIDATION_NAMES = ("validation", "valid", "val", "dev")
 _ADVICE = "Without a network, set data.path to a TFDS data folder in which it is prepared."
 
@@ -32,7 +33,7 @@ class Tfds(DataSource):
         path: A TFDS data folder in which it is prepared. Without one, it is downloaded if need be.
         train, test, validation: Splits in TFDS's notation, such as `train[:80%]`. By default the
             test split is `test` if that has labels, or else an unused `validation`, or else is held
-            out. `test: null` is the same, but leaves `validation` alone.
+            out.
         size: Scale images to this short side and cut them square; 64 if their sizes differ.
         words, categories: The limits for text and columns, as for the `table` plugin.
     """
@@ -40,19 +41,11 @@ class Tfds(DataSource):
     dataset: str = Field(pattern=tfds_access.NAME)
     path: Path | None = None
     train: str = "train"
-    test: str | None = _AUTO
+    test: str | None = None
     validation: str | None = None
     size: ImageSize | None = None
     words: PositiveInt = 2000
     categories: PositiveInt = 1000
-
-    @model_serializer(mode="wrap")
-    def _without_auto(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Runs of kdrop 0.2 saved `test: null`, and must not see `auto` as a changed recipe."""
-        options = serialize(self)
-        if self.test == _AUTO:
-            options.pop("test", None)
-        return options
 
     def signature(self) -> Signature | None:
         info = tfds_access.prepared_builder(self.dataset, self.path, _ADVICE).info
@@ -68,22 +61,21 @@ class Tfds(DataSource):
         keys, kinds = find_keys(builder.info), tfds_access.import_tfds().features
         feature, label = _input_feature(builder.info, keys), builder.info.features[keys.label]
         size = self._image_size(feature)
-        named_test = None if self.test == _AUTO else self.test
-        for name in filter(None, (self.train, named_test, self.validation)):
+        for name in filter(None, (self.train, self.test, self.validation)):
             tfds_access.shards(builder, name)  # A wrong name is found before any split is read.
 
         def read(name: str) -> Split:
-            return _read_split(builder, name, keys, size)
+            return _read_split(builder, name, keys, size, pairs=self.pipeline_version > 1)
 
         classes = label.names if isinstance(label, kinds.ClassLabel) else None
         train, notes = read(self.train), {}
         test = None
-        for name in [named_test] if named_test else self._default_test_splits(builder.info):
+        for name in [self.test] if self.test else self._default_test_splits(builder.info):
             candidate = read(name)
             is_withheld = bool(classes) and (candidate.targets < 0).all()
-            if named_test or not is_withheld:
+            if self.test or not is_withheld:
                 test = candidate
-                if name not in (named_test, "test"):
+                if name not in (self.test, "test"):
                     notes["test_split"] = name
                 break
         scaling: Scaling = "unit" if isinstance(feature, kinds.Image) else "standardize"
@@ -99,10 +91,18 @@ class Tfds(DataSource):
 
     def fit(self, train: Split) -> dict[str, Any]:
         if hasattr(train.inputs, "shape"):
-            return {"shape": train.inputs.shape[1:]} | fit_pixel_range(train.inputs)
-        columns = train.inputs.fit(self.words, self.categories)
-        layout = {"names": [*columns], "header": True, "label": "label", "task": _task(train)}
-        return {"columns": columns, "layout": layout}
+            pixels = fit_pixel_range(train.inputs) if self.pipeline_version > 1 else {}
+            return {"shape": train.inputs.shape[1:]} | pixels
+        from kdrop_plugins.datasets.table.values import Layout
+
+        layout = Layout([*train.inputs.kinds], header=True, label="label", task=_task(train))
+        return self._as_table().fit(Split(replace(train.inputs, layout=layout)))
+
+    def encoders(self, fitted: dict[str, Any]) -> Mapping[str, Any]:
+        return self._as_table().encoders(fitted) if "columns" in fitted else {}
+
+    def oddities(self, inputs: Any, fitted: dict[str, Any]) -> Iterable[Oddity]:
+        return self._as_table().oddities(inputs, fitted) if "columns" in fitted else ()
 
     def encode(self, inputs: Any, fitted: dict[str, Any]) -> Inputs:
         if "columns" not in fitted:
@@ -129,7 +129,8 @@ class Tfds(DataSource):
     def _as_table(self) -> DataSource:
         from kdrop_plugins.datasets.table import Table
 
-        return Table(path=Path(), label="label")
+        table = Table(path=None, label="label", words=self.words, categories=self.categories)
+        return table.at_pipeline_version(self.pipeline_version)
 
     def _image_size(self, feature: Any) -> int | None:
         """The side that the images are scaled to, unless the inputs are taken as they are."""
@@ -144,7 +145,7 @@ class Tfds(DataSource):
 
     def _default_test_splits(self, info: Any) -> list[str]:
         names = ["test"]
-        if self.test == _AUTO:
+        if self.pipeline_version > 1:
             used = re.findall(r"\w+", f"{self.train} {self.validation}")
             names += [name for name in _VALIDATION_NAMES if name not in used and "all" not in used]
         return [name for name in names if name in info.splits]
@@ -154,7 +155,7 @@ def _input_feature(info: Any, keys: Keys) -> Any:
     return info.features[keys.inputs] if isinstance(keys.inputs, str) else None
 
 
-def _read_split(builder: Any, name: str, keys: Keys, size: int | None) -> Split:
+def _read_split(builder: Any, name: str, keys: Keys, size: int | None, pairs: bool) -> Split:
     feature = _input_feature(builder.info, keys)
     shape = getattr(feature, "shape", ())
     is_tensor = isinstance(shape, tuple) and len(shape) > 0
@@ -175,7 +176,7 @@ def _read_split(builder: Any, name: str, keys: Keys, size: int | None) -> Split:
             return Split(inputs, targets)
         if isinstance(inputs, dict):
             columns, specs = inputs, feature
-    return Split(_typed(columns, specs), targets)
+    return Split(_typed(columns, specs, pairs), targets)
 
 
 def _decoded(targets: np.ndarray) -> np.ndarray:
@@ -189,11 +190,11 @@ def _task(train: Split) -> TaskName:
     return "regression" if train.targets.dtype.kind == "f" else "classification"
 
 
-def _typed(columns: dict[str, np.ndarray], specs: Any) -> Any:
+def _typed(columns: dict[str, np.ndarray], specs: Any, pairs: bool) -> Any:
     """Scalar features as a table's columns. Their kinds follow from their types alone."""
     from kdrop_plugins.datasets.table.cells import Cells
-    from kdrop_plugins.datasets.table.encoding import Columns
     from kdrop_plugins.datasets.table.sheet import from_table
+    from kdrop_plugins.datasets.table.values import Values
 
     types = tfds_access.import_tfds().features
     kinds = {}
@@ -207,4 +208,4 @@ def _typed(columns: dict[str, np.ndarray], specs: Any) -> Any:
             kinds[name] = "number"
         else:
             kinds[name] = "text" if isinstance(spec, types.Text) else "category"
-    return Columns.read(Cells(from_table(columns, "the data set")), kinds)
+    return Values.read(Cells(from_table(columns, "the data set")), kinds, character_pairs=pairs)

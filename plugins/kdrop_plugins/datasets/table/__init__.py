@@ -1,51 +1,65 @@
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, final
 
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
-from kdrop.data import Dataset, DataSource, Proposal, Rows, Split
+from kdrop.data import Dataset, DataSource, Oddity, Proposal, Rows, Split
 from kdrop.errors import DataError, DataWarning
 from kdrop.tasks import TaskName
 
 if TYPE_CHECKING:
+    from kdrop.data.columns import Encoder
     from kdrop_plugins.datasets.table.cells import Cells
+    from kdrop_plugins.datasets.table.new_file import NewFile
+    from kdrop_plugins.datasets.table.reading import Reader
     from kdrop_plugins.datasets.table.sheet import Sheet
+    from kdrop_plugins.datasets.table.values import Layout, Values
 
 Kind = Literal["number", "date", "category", "text"]
-
-_MOST_CLASSES = 1000
+Column = str | int
 
 
 @final
 class Table(DataSource):
-    """A CSV, TSV or Parquet file of numbers, dates, categories and text.
+    """A CSV, TSV, Excel or Parquet table of numbers, dates, categories and text.
 
     Attributes:
-        path: The training file.
-        label: The column to predict: its name, or its position from 0.
-        test_path: A test file. Without one, test rows are held out.
-        task: By default, regression if the label is a number with fractions or over 20 values.
+        path: The training file; `None` for a table in memory.
+        label: The column to predict, by name or by position from 0; or a regression's several.
+        test_path, validation_path: Files for those splits. Otherwise rows are held out.
+        task: By default, as `kdrop.tasks.guess_task` says.
+        weight: A column that says how much each row counts.
         ignore: Columns to leave out.
         columns: The kinds of any columns that should not be guessed.
         missing: More cells that mean "missing", besides empty ones, `NA` and the like.
+        sentinels: By column, numbers that mean the same.
+        match_case: Columns in which `Paris` and `paris` are different categories.
         words: The largest vocabulary for each text column.
-        categories: The most categories for each column; rarer ones count as unseen.
+        categories: The most categories for each column; rarer ones are pooled.
+        one_hot: A column with more categories than this is one input, for `CategoryEmbedding`.
+        sheet: Which of a workbook's sheets.
         encoding, delimiter, header, decimal, day_first: For files where these cannot be told.
     """
 
-    path: Path
-    label: str | int
+    path: Path | None
+    label: Column | tuple[Column, ...]
     test_path: Path | None = None
+    validation_path: Path | None = None
     task: TaskName | None = None
-    ignore: tuple[str | int, ...] = ()
+    weight: Column | None = None
+    ignore: tuple[Column, ...] = ()
     columns: dict[str, Kind] = Field(default_factory=dict)
     missing: tuple[str | int | float, ...] = ()
+    sentinels: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    match_case: tuple[str, ...] = ()
     words: PositiveInt = 2000
     categories: PositiveInt = 1000
+    one_hot: PositiveInt | None = None
+    sheet: str | int | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
     header: bool | None = None
@@ -74,170 +88,176 @@ class Table(DataSource):
         return delimiter
 
     def load(self) -> Dataset:
-        from kdrop_plugins.datasets.table import guessing
-        from kdrop_plugins.datasets.table.encoding import Columns
+        from kdrop_plugins.datasets.table.leaks import Evidence
 
-        cells = self._training_cells()
-        sheet = cells.sheet
-        label = sheet.find(self.label)
-        left_out = {label, *map(sheet.find, self.ignore)}
+        train = self.training_split(self.training_cells())
+        values = train.inputs
+        reader = self._new_file(values.kinds, values.layout, self.pipeline_version > 1)
+        test, validation = (
+            reader.whole(path, labelled=True) if path else None
+            for path in (self.test_path, self.validation_path)
+        )
+        leaks = Evidence.of(values, train.targets, values.layout.task).leaks()
+        listed = "; ".join(f"{name!r}, since {how}" for name, how in [*leaks.items()][:5])
+        notes = {"likely_leak": listed} if leaks else {}
+        return Dataset(train, test, validation, values.layout.task, notes=notes)
+
+    def training_cells(self) -> "Cells":
+        if self.path is None:
+            raise DataError("this table was in memory, and cannot be read again; name a file")
+        (sheet,) = self._reader([*map(str, self._labels)]).read(self.path)
+        return self.cells_of(sheet.only(~sheet.blank_rows()))
+
+    def training_split(self, cells: "Cells") -> Split:
+        from kdrop_plugins.datasets.table import guessing, released
+        from kdrop_plugins.datasets.table.labels import labelled
+        from kdrop_plugins.datasets.table.values import Layout, Values
+
+        sheet, rules = cells.sheet, released if self.pipeline_version == 1 else guessing
+        labels = [*map(sheet.find, self._labels)]
+        weight = None if self.weight is None else sheet.find(self.weight)
+        left_out = {*labels, weight, *map(sheet.find, self.ignore)}
         declared = {sheet.find(name): kind for name, kind in self.columns.items()}
-        kinds = {
-            name: declared.get(name) or guessing.kind_of(cells, name)
-            for name in sheet.columns
-            if name not in left_out
-        }
-        if not kinds:
-            raise DataError(f"{self.path} has no column left to learn from")
-        task: Any = self.task or guessing.task_of(cells, label)
-        layout = {
-            "names": list(sheet.columns),
-            "header": sheet.has_header,
-            "delimiter": sheet.delimiter,
-            "label": label,
-            "task": task,
-            "literal_label": label in declared,
-            "habits": cells.habits,
-        }
-        train = Split(Columns.read(cells, kinds, layout), _targets(cells, layout))
-        test = self._read(self.test_path, kinds, layout, labelled=True) if self.test_path else None
-        return Dataset(train, test, task=task)
+        for name in (*self.sentinels, *self.match_case):
+            sheet.find(name)
+        used = [name for name in sheet.columns if name not in left_out]
+        if not used:
+            raise DataError(f"{sheet.source} has no column left to learn from")
+        kinds = {name: declared.get(name) or rules.kind_of(cells, name) for name in used}
+        task = self.task or ("regression" if len(labels) > 1 else rules.task_of(cells, labels[0]))
+        values = Values.read(cells, kinds, character_pairs=self.pipeline_version > 1)
+        layout = Layout(
+            names=list(sheet.columns),
+            header=sheet.has_header,
+            label=labels if len(labels) > 1 else labels[0],
+            task=task,
+            delimiter=sheet.delimiter,
+            literal_label=labels[0] in declared,
+            habits=cells.habits,
+            weight=weight,
+        )
+        return labelled(replace(values, layout=layout), cells, layout)
+
+    def column(self, train: Split, name: str, *, ordered: bool) -> np.ndarray:
+        from kdrop_plugins.datasets.table import labels
+
+        cells = train.inputs.cells
+        return (labels.times if ordered else labels.groups)(cells, cells.sheet.find(name))
+
+    def example_keys(self, splits: Sequence[Split]) -> list[np.ndarray] | None:
+        from kdrop_plugins.datasets.table.values import example_keys
+
+        return example_keys([split.inputs for split in splits])
 
     def fit(self, train: Split) -> dict[str, Any]:
-        return {
-            "columns": train.inputs.fit(self.words, self.categories),
-            "layout": train.inputs.layout,
-        }
+        from kdrop.data import columns
+
+        values = train.inputs
+        encoders = {name: self._fit_column(values, name) for name in values.kinds}
+        return {"columns": columns.to_json(encoders), "layout": asdict(values.layout)}
+
+    def encoders(self, fitted: dict[str, Any]) -> dict[str, "Encoder"]:
+        from kdrop.data import columns
+
+        return columns.from_json(fitted["columns"])
+
+    def parse(self, inputs: Any, fitted: dict[str, Any]) -> "Values":
+        from kdrop_plugins.datasets.table.sheet import from_table
+        from kdrop_plugins.datasets.table.values import Values
+
+        if isinstance(inputs, Values):
+            return inputs
+        kinds, pairs = _reading_of(fitted)
+        sheet = from_table(inputs, "the input", kinds).with_columns(kinds)
+        cells = self.cells_of(sheet, fitted["layout"].get("habits"))
+        return Values.read(cells, kinds, character_pairs=pairs)
 
     def encode(self, inputs: Any, fitted: dict[str, Any]) -> Rows:
-        from kdrop_plugins.datasets.table.encoding import Columns, kinds_of
-        from kdrop_plugins.datasets.table.sheet import from_table
+        from kdrop.data import columns
 
-        if not isinstance(inputs, Columns):
-            kinds = kinds_of(fitted["columns"])
-            sheet = from_table(inputs, "the input", kinds).with_columns(kinds)
-            inputs = Columns.read(self._cells(sheet, fitted["layout"].get("habits")), kinds)
-        return inputs.encode(fitted["columns"])
+        return columns.encode(self.encoders(fitted), self.parse(inputs, fitted).columns)
+
+    def oddities(self, inputs: Any, fitted: dict[str, Any]) -> Iterable[Oddity]:
+        columns, encoders = self.parse(inputs, fitted).columns, self.encoders(fitted)
+        return [odd for name in encoders for odd in encoders[name].oddities(name, columns[name])]
 
     def read(self, path: Path, fitted: dict[str, Any], *, labelled: bool) -> Split:
-        from kdrop_plugins.datasets.table.encoding import kinds_of
+        return self._like_training(fitted).whole(path, labelled=labelled)
 
-        return self._read(path, kinds_of(fitted["columns"]), fitted["layout"], labelled=labelled)
+    def read_in_parts(self, path: Path, fitted: dict[str, Any]) -> Iterator[Split]:
+        return self._like_training(fitted).in_parts(path)
+
+    def as_typed(self, split: Split, name: str) -> Any:
+        sheet = split.inputs.cells.sheet
+        return (sheet.typed or sheet.columns)[sheet.find(name)]
 
     @classmethod
     def propose(cls, path: Path, given: Mapping[str, Any]) -> Proposal | None:
-        if not path.is_file() or path.suffix.lower() in (".npy", ".npz"):
+        from kdrop_plugins.datasets.table import containers, proposal
+
+        is_table = containers.is_parquet(path) if path.is_dir() else path.is_file()
+        if not is_table or path.suffix.lower() in (".npy", ".npz"):
             return None
-        from kdrop_plugins.datasets.table import guessing
+        return proposal.propose(cls.model_validate({"path": path, "label": "", **given}), given)
 
-        table = cls.model_validate({"path": path, "label": "", **given})
-        cells = table._training_cells()
-        sheet, remarks = cells.sheet, []
-        label = sheet.find(table.label) if "label" in given else guessing.likely_label(cells)
-        if "label" not in given:
-            remarks.append(f"No --label was given, so the label is {label!r}.")
-        if not sheet.has_header:
-            remarks.append("The file has no header, so its columns are column0, column1 and so on.")
-        ignore = [*map(sheet.find, table.ignore)]
-        for name in sheet.columns:
-            chosen = name in (label, *ignore, *table.columns)
-            if not chosen and (reason := guessing.why_useless(cells, name)):
-                ignore.append(name)
-                remarks.append(f"Left out {name!r}: {reason}.")
-        used = [name for name in sheet.columns if name not in (label, *ignore)]
-        if not used:
-            raise DataError(" ".join([f"{path} has no column to learn from.", *remarks]))
-        kinds = {name: table.columns.get(name) or guessing.kind_of(cells, name) for name in used}
-        options = {
-            "path": path,
-            **given,
-            "label": label,
-            "task": table.task or guessing.task_of(cells, label),
-        }
-        kinds |= {name: kind for name, kind in table.columns.items() if name == label}
-        worded = [name for name, kind in kinds.items() if kind == "category"]
-        for name in worded + [label] * (options["task"] == "classification"):
-            if alike := guessing.similar_spellings(cells, name):
-                remarks.append(f"In {name!r}, {' and '.join(map(repr, alike[:3]))} are kept apart.")
-        options |= {"ignore": ignore} if ignore else {}
-        # Numbers need no listing, and a wide table has thousands.
-        listed = {
-            name: kind for name, kind in kinds.items() if kind != "number" or name in table.columns
-        }
-        return Proposal(options | ({"columns": listed} if 0 < len(listed) <= 200 else {}), remarks)
-
-    def _training_cells(self) -> "Cells":
-        from kdrop_plugins.datasets.table.reading import read_sheet
-
-        sheet = read_sheet(self.path, self.encoding, self.delimiter, self.header, [str(self.label)])
-        return self._cells(sheet.only(~sheet.blank_rows()))
-
-    def _cells(self, sheet: "Sheet", habits: Mapping[str, Any] | None = None) -> "Cells":
+    def cells_of(self, sheet: "Sheet", habits: Mapping[str, Any] | None = None) -> "Cells":
         from kdrop_plugins.datasets.table.cells import Cells
 
-        return Cells(sheet, [*map(str, self.missing)], self.decimal, self.day_first, habits)
-
-    def _read(
-        self, path: Path, kinds: Mapping[str, str], layout: dict[str, Any], *, labelled: bool
-    ) -> Split:
-        """Another file with the training file's columns: by name, or else by position."""
-        from kdrop_plugins.datasets.table.encoding import Columns
-        from kdrop_plugins.datasets.table.reading import read_sheet
-
-        names, label = layout["names"], layout["label"]
-        # Without its label, a file of two columns is plain lines, whose commas are only text.
-        plain = not layout["header"] and len(names) == 2
-        delimiter = self.delimiter or (layout["delimiter"] if plain else None)
-        sheet = _without_blank_rows(
-            read_sheet(path, self.encoding, delimiter, layout["header"], names), labelled
+        return Cells(
+            sheet,
+            missing=[*map(str, self.missing)],
+            sentinels=self.sentinels,
+            decimal=self.decimal,
+            day_first=self.day_first,
+            habits=habits,
         )
-        if not sheet.has_header and len(sheet.columns) != len(names):
-            unlabelled = [name for name in names if name != label]
-            if len(sheet.columns) != len(unlabelled):
-                raise DataError(
-                    f"{path} has {len(sheet.columns)} columns and no header, but the training file "
-                    f"had {len(names)} with its label"
-                )
-            sheet = replace(
-                sheet, columns=dict(zip(unlabelled, sheet.columns.values(), strict=True))
+
+    @property
+    def _labels(self) -> tuple[Column, ...]:
+        return self.label if isinstance(self.label, tuple) else (self.label,)
+
+    def _reader(self, expected: Sequence[str]) -> "Reader":
+        from kdrop_plugins.datasets.table.reading import Reader
+
+        sheet = None if self.sheet is None else str(self.sheet)
+        return Reader(self.encoding, self.delimiter, self.header, sheet, expected)
+
+    def _new_file(self, kinds: Mapping[str, str], layout: "Layout", pairs: bool) -> "NewFile":
+        from kdrop_plugins.datasets.table.new_file import NewFile
+
+        return NewFile(self._reader(layout.names), self.cells_of, kinds, layout, pairs)
+
+    def _like_training(self, fitted: Mapping[str, Any]) -> "NewFile":
+        from kdrop_plugins.datasets.table.values import Layout
+
+        kinds, pairs = _reading_of(fitted)
+        return self._new_file(kinds, Layout(**fitted["layout"]), pairs)
+
+    def _fit_column(self, values: "Values", name: str) -> "Encoder":
+        from kdrop.data import columns
+        from kdrop_plugins.datasets.table import released
+
+        kind, column = values.kinds[name], values.columns[name]
+        if self.pipeline_version == 1:
+            return released.fit(values, name, self.words, self.categories)
+        if kind == "category":
+            match_case = columns.folded(name) in map(columns.folded, self.match_case)
+            return columns.Category.fit(
+                column, limit=self.categories, one_hot=self.one_hot, match_case=match_case
             )
-        sheet = sheet.with_columns([*kinds, label] if labelled else kinds)
-        cells = self._cells(sheet, layout.get("habits"))
-        targets = _targets(cells, layout) if labelled else None
-        return Split(Columns.read(cells, kinds), targets)
-
-
-def _without_blank_rows(sheet: "Sheet", labelled: bool) -> "Sheet":
-    """Predictions are matched to rows by their order, so there a blank row cannot just vanish."""
-    blank = sheet.blank_rows()
-    if blank.any() and not labelled:
-        if len(sheet.columns) == 1:  # That is how a missing value is written.
-            return sheet
-        listed = ", ".join(map(str, sheet.rows[blank][:10])) + ", ..." * int(blank.sum() > 10)
-        message = f"{sheet.source}: blank rows get no prediction: {listed}"
-        warnings.warn(message, DataWarning, stacklevel=1)
-    return sheet.only(~blank)
-
-
-def _targets(cells: "Cells", layout: Mapping[str, Any]) -> np.ndarray:
-    label = layout["label"]
-    if layout["task"] == "regression":
-        targets = cells.numbers(label)
-        missing = np.isnan(targets)
-    else:
-        words = cells.words(label, layout.get("literal_label", False))
-        if len(words.dictionary) > max(_MOST_CLASSES, len(words) / 2):
-            raise DataError(
-                f"{cells.sheet.source}: the label {label!r} has {len(words.dictionary):,} "
-                "different values, too many for classes. Is it the wrong column, or a regression?"
+        if kind != "text":
+            return (columns.Date if kind == "date" else columns.Number).fit(column)
+        text = columns.Text.fit(column, limit=self.words)
+        if not text.vocabulary:
+            message = (
+                f"no word occurs in two rows of the text {name!r}, so it tells the net nothing"
             )
-        targets = np.array(words.dictionary.to_pylist())[words.indices]
-        missing = targets == ""
-    if missing.any():
-        row, others = int(missing.argmax()), missing.sum() - 1
-        message = f"{cells.sheet.where(row, label)}: the label is missing"
-        message += f" (and in {others:,} more rows)" * int(others > 0)
-        if (cell := cells.sheet.columns[label][row].as_py()) and layout["task"] != "regression":
-            message += f". If {cell!r} is a class, set data.columns.{label}=category"
-        raise DataError(message)
-    return targets
+            warnings.warn(message, DataWarning, stacklevel=1)
+        return text
+
+
+def _reading_of(fitted: Mapping[str, Any]) -> tuple[dict[str, str], bool]:
+    """Each column's kind, and whether text without spaces is read as pairs of characters."""
+    columns = fitted["columns"]
+    pairs = any(column.get("character_pairs") for column in columns.values())
+    return {name: column["kind"] for name, column in columns.items()}, pairs

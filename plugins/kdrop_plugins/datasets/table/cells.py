@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kdrop.data.columns import folded
 from kdrop.errors import DataError
 from kdrop_plugins.datasets.table.sheet import Sheet, filled
 
@@ -24,7 +25,10 @@ _REWRITES = (
 )
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NAMED_MONTH = rf"(?i)^(?:(\d\d?)[ -])?({'|'.join(_MONTHS)})[a-z]*\.?(?: (\d\d?),?)?[ -](\d{{4}})$"
+_NAMED_MONTH = (
+    rf"(?i)^(?:(\d\d?)[ -])?({'|'.join(_MONTHS)})[a-z]*\.?(?: (\d\d?),?)?[ -](\d{{4}})"
+    r",?( \d\d?:\d\d.*)?$"
+)
 _GROUPING = r"[ '\x{2019}]"
 _STYLES = {
     decimal: (
@@ -34,6 +38,8 @@ _STYLES = {
     for decimal, thousands in ((".", ","), (",", r"\."))
 }
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))([ T]\d\d?:\d\d.*)?$"
+_TIME = r"(?i)^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]\.?m\.?)?$"
+_CLOCK = r"(?i)(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?:(?P<half>[ap])\.?m)?"
 
 
 class Cells:
@@ -47,7 +53,9 @@ class Cells:
     def __init__(
         self,
         sheet: Sheet,
+        *,
         missing: Collection[str] = (),
+        sentinels: Mapping[str, Collection[float]] | None = None,
         decimal: str | None = None,
         day_first: bool | None = None,
         habits: Mapping[str, Any] | None = None,
@@ -56,6 +64,7 @@ class Cells:
         self.sheet, self._decimal, self._day_first = sheet, decimal, day_first
         self._missing = [*_MISSING, *(marker.strip().lower() for marker in missing)]
         self._missing_numbers = [float(m) for m in self._missing if re.fullmatch(r"-?\d+\.?\d*", m)]
+        self._sentinels = {folded(name): list(own) for name, own in (sentinels or {}).items()}
         self._plain: dict[str, np.ndarray | None] = {}
         self._stripped: dict[str, pa.Array] = {}
         self._distinct: dict[str, tuple[pa.Array, np.ndarray]] = {}
@@ -84,12 +93,23 @@ class Cells:
         if self._plain_numbers(name) is not None:
             return float(kind == "number"), len(self.sheet.rows)
         values, codes = self._bare(name)
-        if kind == "date":
-            fits = _matches(values, _DATE)
+        if kind != "number":
+            fits = _matches(values, _DATE if kind == "date" else _TIME)
         else:
             fits = _matches(values, _STYLES["."]) | _matches(values, _STYLES[","])
         counts = np.bincount(codes, minlength=len(values))
         return counts[fits].sum() / max(1, counts[filled(values)].sum()), int(fits.sum())
+
+    def has_sentences(self, name: str) -> bool:
+        values, codes = self.distinct(name)
+        spaces = np.asarray(pc.count_substring(values, " "))
+        return bool(spaces.mean() >= 2 and len(values) > min(100, len(codes) / 2))
+
+    def has_leading_zeros(self, name: str) -> bool:
+        """Whether it has cells such as 007. If any has, one of the first thousands will."""
+        column = self.sheet.columns[name]
+        is_text = pa.types.is_large_string(column.type)
+        return is_text and bool(_matches(column[:20_000], r"^0\d+$").any())
 
     def numbers(self, name: str) -> np.ndarray:
         numbers = self._plain_numbers(name)
@@ -105,14 +125,20 @@ class Cells:
         elif self.sheet.delimiter and (np.nan_to_num(numbers) % 1).any():
             self.habits["decimal"] = "."
         self._refuse(name, np.arange(len(numbers)), abs(numbers) > 1e30, "a finite number")
+        if sentinels := self._sentinels.get(folded(name)):
+            return np.where(np.isin(numbers, sentinels), np.nan, numbers)
         return np.asarray(numbers)
 
     def dates(self, name: str) -> np.ndarray:
-        """Days since 1970. The time of day is left out."""
+        """Days since 1970, by the clock as it is written. A time of day alone is on day 0."""
         values, codes = self._bare(name)
-        self._refuse(name, codes, filled(values) & ~_matches(values, _DATE), "a date")
+        is_dated = _matches(values, _DATE)
+        undated = values.filter(~is_dated)
+        is_wrong = np.zeros(len(values), bool)
+        is_wrong[~is_dated] = filled(undated) & (is_dated.any() | ~_matches(undated, _TIME))
+        self._refuse(name, codes, is_wrong, "a date")
         parts = pc.extract_regex(
-            pc.if_else(filled(values), values, "1970-1-1"), r"(?P<a>\d+)\D(?P<b>\d+)\D(?P<c>\d+)"
+            pc.if_else(is_dated, values, "1970-1-1"), r"(?P<a>\d+)\D(?P<b>\d+)\D(?P<c>\d+)"
         )
         a, b, c = (field.cast(pa.int64()).to_numpy() for field in parts.flatten())
         iso = a > 99
@@ -125,7 +151,8 @@ class Cells:
         self._refuse(
             name, codes, impossible, "a date with the day first" if day_first else "a date"
         )
-        return np.asarray(np.where(filled(values), days.astype("float64"), np.nan)[codes])
+        moments = days.astype("float64") + _part_of_day(values)
+        return np.asarray(np.where(filled(values), moments, np.nan)[codes])
 
     def _encoded(self, name: str) -> tuple[pa.Array, np.ndarray]:
         encoded = self.sheet.columns[name].dictionary_encode("encode")
@@ -219,11 +246,25 @@ class Cells:
             )
 
 
+def _part_of_day(values: pa.Array) -> np.ndarray:
+    *clock, half = pc.extract_regex(values, _CLOCK).flatten()
+    hours, minutes, seconds = (
+        pc.binary_join_element_wise("0", pc.fill_null(own, "").cast(pa.string()), "")
+        .cast(pa.float64())
+        .to_numpy()
+        for own in clock
+    )
+    half = pc.fill_null(half, "")
+    hours = np.where(filled(half), hours % 12 + 12 * _matches(half, "[pP]"), hours)
+    return np.asarray(((hours * 60 + minutes) * 60 + seconds) / 86_400)
+
+
 def _with_numbered_months(values: pa.Array) -> pa.Array:
     """`2 Mar 2020` and `March 2, 2020` as `2020-3-2`."""
 
     def numbered(date: re.Match[str]) -> str:
-        return f"{date[4]}-{_MONTHS.index(date[2].lower()) + 1}-{date[1] or date[3] or 1}"
+        month = _MONTHS.index(date[2].lower()) + 1
+        return f"{date[4]}-{month}-{date[1] or date[3] or 1}{date[5] or ''}"
 
     if not _matches(values, _NAMED_MONTH).any():
         return values

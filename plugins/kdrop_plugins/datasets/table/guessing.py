@@ -1,40 +1,40 @@
-"""What a table's columns hold, and which of them cannot help."""
+"""What a table's columns hold."""
 
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from kdrop.data.bag_of_words import UNSPACED
+from kdrop.tasks import guess_task
 from kdrop_plugins.datasets.table.cells import Cells
-from kdrop_plugins.datasets.table.sheet import folded
 
-_MOST_NUMBERED_CLASSES = 20
+ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|uuid|guid|key)$)|[a-z]I[dD]$")
+TIME_NAME = re.compile(r"year|month|week|day|hour|time|date|\bts\b|(\b|_)age", re.IGNORECASE)
+
+_CODE_NAME = re.compile(r"(^|[ _.-])(zip|(zip|post|postal)?[ _.-]?code|sku)$", re.IGNORECASE)
 _LABEL_NAMES = ("label", "target", "class", "y")
-_ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|uuid|key)$)|[a-z]I[dD]$")
-_TIME_NAME = re.compile(r"year|month|week|day|hour|time|age", re.IGNORECASE)
+_MAX_NUMBERS_BESIDE_WORDS = 20
 
 
 def kind_of(cells: Cells, name: str) -> str:
     """`number`, `date`, `text` or `category`.
 
-    A column that is nearly all numbers counts as numbers, so that a stray word is reported.
+    Many different numbers make a column of numbers, so that a stray word among them is reported.
     """
-    for kind in ("number", "date"):
-        share, different = cells.share_of(name, kind)
-        if share == 1 or share >= 0.95 or (share > 0.5 and different > 10):
-            return kind
-    values, codes = cells.distinct(name)
-    spaces = np.asarray(pc.count_substring(values, " "))
-    return "text" if spaces.mean() >= 2 and len(values) > min(100, 0.5 * len(codes)) else "category"
+    if _is_mostly(cells, name, "number"):
+        return "category" if _are_codes(cells, name) else "number"
+    if _is_mostly(cells, name, "date") or cells.share_of(name, "time")[0] == 1:
+        return "date"
+    return "text" if cells.has_sentences(name) or _is_unspaced_text(cells, name) else "category"
 
 
 def task_of(cells: Cells, label: str) -> str:
-    if kind_of(cells, label) != "number":
+    if not _is_mostly(cells, label, "number") or cells.has_leading_zeros(label):
         return "classification"
-    values = np.unique(cells.numbers(label))
-    values = values[~np.isnan(values)]
-    few = len(values) <= min(_MOST_NUMBERED_CLASSES, len(cells.sheet.rows) / 2)
-    return "classification" if few and (values == np.round(values)).all() else "regression"
+    numbers = cells.numbers(label)
+    return guess_task(numbers[~np.isnan(numbers)])
 
 
 def likely_label(cells: Cells) -> str:
@@ -47,30 +47,30 @@ def likely_label(cells: Cells) -> str:
     return min(names[-1], names[0], key=lambda name: len(cells.distinct(name)[0]))
 
 
-def why_useless(cells: Cells, name: str) -> str | None:
+def _is_mostly(cells: Cells, name: str, kind: str) -> bool:
+    share, different = cells.share_of(name, kind)
+    return share == 1 or (share > 0.5 and different > _MAX_NUMBERS_BESIDE_WORDS)
+
+
+def _are_codes(cells: Cells, name: str) -> bool:
+    """Whole numbers that name something, and measure nothing."""
+    if TIME_NAME.search(name) or cells.share_of(name, "number")[0] < 1:
+        return False
+    numbers = cells.numbers(name)
+    known = numbers[~np.isnan(numbers)]
+    if not len(known) or (known != np.floor(known)).any():
+        return False
+    if ID_NAME.search(name) or _CODE_NAME.search(name) or cells.has_leading_zeros(name):
+        return True
+    # Long numbers are codes if they are all as long, and recur.
+    digits = np.floor(np.log10(np.maximum([known.min(), known.max()], 1))) + 1
+    if digits[0] != digits[1] or digits[0] < 9:
+        return False
+    return 3 * len(cells.distinct(name)[0]) <= len(known)
+
+
+def _is_unspaced_text(cells: Cells, name: str) -> bool:
     values, codes = cells.distinct(name)
-    different, rows = len(values.unique()), len(codes)
-    if different == 1:
-        return "it is the same in every row"
-    kind = kind_of(cells, name)
-    if kind == "category" and different > max(20, rows / 2):
-        return "nearly every row has its own value"
-    named_id = bool(_ID_NAME.search(name)) and different > max(20, rows / 4)
-    if kind == "category" and named_id:
-        return "it looks like an id"
-    if kind == "number" and different > max(20, rows / 4) and not _TIME_NAME.search(name):
-        numbers = cells.numbers(name)
-        numbers = numbers[~np.isnan(numbers)]
-        counts_up = np.mean(np.diff(numbers) == 1) > 0.8
-        numbers_rows = different == rows and np.ptp(numbers) < rows
-        if (numbers == np.round(numbers)).all() and (named_id or counts_up or numbers_rows):
-            return "it looks like a row id"
-    return None
-
-
-def similar_spellings(cells: Cells, name: str) -> list[str]:
-    """Some of a column's values that differ only in case or the like, if any do."""
-    groups: dict[str, list[str]] = {}
-    for word in cells.words(name).dictionary.to_pylist():
-        groups.setdefault(folded(word), []).append(word)
-    return next((group for group in groups.values() if len(group) > 1), [])
+    sample: pa.Array = values[:1000]
+    characters = np.asarray(pc.count_substring_regex(sample, UNSPACED))
+    return bool(characters.mean() >= 6 and len(values) > min(100, len(codes) / 2))

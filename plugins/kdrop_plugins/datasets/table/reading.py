@@ -1,173 +1,186 @@
-"""Reading a file as a `Sheet`. Arrow does the parsing."""
+"""Reading a file as `Sheet`s: all at once, or in parts that bound the memory."""
 
 import codecs
 import csv
 import io
-import itertools
-from collections.abc import Collection
-from dataclasses import dataclass
+import shutil
+import tempfile
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
-from kdrop.errors import DataError
-from kdrop_plugins.datasets.table import sniffing
-from kdrop_plugins.datasets.table.sheet import Sheet, filled, from_table, trimmed, unique
-from kdrop_plugins.datasets.table.sniffing import Dialect
+from kdrop.data import require_memory
+from kdrop.errors import DataError, DataWarning
+from kdrop_plugins.datasets.table import containers, sniffing
+from kdrop_plugins.datasets.table.parsing import Parser, open_text
+from kdrop_plugins.datasets.table.sheet import Sheet, filled, from_table, listed, trimmed, unique
 
-_SAMPLE_LINES = 200
-
-
-def read_sheet(
-    path: Path, encoding: str, delimiter: str | None, header: bool | None, expected: Collection[str]
-) -> Sheet:
-    """Read CSV, TSV or Parquet. Blank rows within the table are kept, for the caller to judge."""
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise DataError(f"{path} is a workbook or an archive; save the table as CSV")
-    try:
-        if magic == b"PAR1":
-            from pyarrow import parquet
-
-            return from_table(parquet.read_table(path), str(path))
-        return _read_text(path, encoding, delimiter, header, expected)
-    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
-        if not isinstance(error, UnicodeError) and "UTF8" not in str(error):
-            raise DataError(f"cannot read {path}: {error}") from error
-        raise DataError(
-            f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding, such as "
-            "data.encoding=cp1252 or data.encoding=utf-16."
-        ) from error
-
-
-def _read_text(
-    path: Path, encoding: str, delimiter: str | None, header: bool | None, expected: Collection[str]
-) -> Sheet:
-    with _open(path, encoding) as file:
-        dialect = sniffing.sniff([*itertools.islice(file, _SAMPLE_LINES)], delimiter, expected)
-    if dialect is None:
-        raise DataError(f"{path} is empty")
-    table, rows = _Parser(path, encoding, dialect).parse()
-    cells = [trimmed(column) for column in table.columns]
-    used = [*map(filled, cells)]
-    occupied = np.flatnonzero(np.logical_or.reduce(used))
-    top = [column[occupied[0]].as_py() for column in cells]
-    if header is None:
-        header = sniffing.is_header(
-            top, [c.take(occupied[1:1000]).to_pylist() for c in cells], expected
-        )
-    if len(occupied) == header:
-        raise DataError(f"{path} has a header but no rows")
-    span = slice(int(occupied[0]) + header, int(occupied[-1]) + 1)
-    names = unique(
-        [name if header and name else f"column{i}" for i, name in enumerate(top)], str(path)
-    )
-    columns = {
-        name: column[span]
-        for name, column, filled_rows in zip(names, cells, used, strict=True)
-        if filled_rows.any() or not header
-    }
-    return Sheet(str(path), columns, rows[span], dialect.delimiter, header)
-
-
-def _open(path: Path, encoding: str) -> io.TextIOWrapper:
-    """Arrow undoes compression by the file's ending."""
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    return io.TextIOWrapper(pa.input_stream(path), codec, newline="")
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**25
+_BLOCK_CHARACTERS = 2**24
 
 
 @dataclass(frozen=True)
-class _Parser:
-    path: Path
+class Reader:
+    """The first four attributes are the table's options.
+
+    Attributes:
+        expected: Names that the header may have.
+        in_parts: Give several sheets where the file is large, instead of one.
+    """
+
     encoding: str
-    dialect: Dialect
+    delimiter: str | None
+    header: bool | None
+    sheet: str | None
+    expected: Collection[str]
+    in_parts: bool = False
 
-    def parse(self) -> tuple[pa.Table, np.ndarray]:
-        """The cells as text, and the rows' numbers."""
-        delimiter, width = self.dialect.delimiter, self.dialect.width
-        if delimiter == "\t":
-            # In a TSV, quotes are often just text. They count only if the file reads better so.
-            table, rows, ragged = self._parse(quoted=False)
-            opened, closed = _count(table, '^"'), _count(table, '^".*"$')
-            if not ragged and (opened == 0 or closed < opened):
-                return table, rows
-        table, rows, ragged = self._parse(quoted=True)
-        if ragged or any(pc.any(pc.match_substring(c, "\n")).as_py() for c in table.columns):
-            self._check_quotes()
-        for row in ragged[:1]:
-            hint = f" A cell that contains {delimiter!r} must be in quotes." * (
-                row.actual_columns > width
-            )
+    def read(self, path: Path) -> Iterator[Sheet]:
+        """Blank rows within the table are kept, for the caller to judge."""
+        try:
+            yield from self._parquet(path) if containers.is_parquet(path) else self._text(path)
+        except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
+            if not isinstance(error, UnicodeError) and "UTF8" not in str(error):
+                raise DataError(f"cannot read {path}: {error}") from error
             raise DataError(
-                f"{self.path}, row {row.number}: {row.actual_columns} cells where the table has "
-                f"{width}: {row.text[:80]!r}.{hint}"
+                f"{path} is not {self.encoding} text. Save it as UTF-8, or name its encoding, such "
+                "as data.encoding=cp1252 or data.encoding=utf-16."
+            ) from error
+
+    def _parquet(self, path: Path) -> Iterator[Sheet]:
+        before = 0
+        for table in containers.read_parquet(path, in_parts=self.in_parts):
+            sheet = from_table(table, str(path))
+            yield replace(sheet, rows=sheet.rows + before)
+            before += len(table)
+
+    def _text(self, path: Path) -> Iterator[Sheet]:
+        is_workbook = containers.is_workbook(path)
+        with self._as_utf8(path, is_workbook) as plain:
+            with open_text(plain) as file:
+                lines = io.StringIO(file.read(_SAMPLE_CHARACTERS), newline="").readlines(2**22)
+            delimiter = "," if is_workbook else self.delimiter
+            dialect = sniffing.sniff(lines[:_SAMPLE_LINES], delimiter, self.expected)
+            if dialect is None:
+                raise DataError(f"{path} is empty")
+            parser = Parser(plain, str(path), dialect, max(map(len, lines)), self.in_parts)
+            yield from self._sheets(parser)
+
+    @contextmanager
+    def _as_utf8(self, path: Path, is_workbook: bool) -> Iterator[Path]:
+        """The file itself, or else a temporary copy that is plain text."""
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        if is_utf8 and not is_workbook and not containers.is_packed(path):
+            self._check_size(path, path.stat().st_size)
+            yield path
+            return
+        with tempfile.TemporaryDirectory(prefix="kdrop-") as folder:
+            with (copy := Path(folder, "table")).open("w", encoding="utf-8", newline="") as file:
+                if is_workbook:
+                    containers.copy_sheet(path, self.sheet, file)
+                else:
+                    self._copy_text(path, file)
+            yield copy
+
+    def _copy_text(self, path: Path, target: IO[str]) -> None:
+        with containers.unpacked(path) as (content, packed):
+            text, copied = io.TextIOWrapper(content, self.encoding, newline=""), 0
+            while block := text.read(_BLOCK_CHARACTERS):
+                copied += target.write(block)
+                self._check_size(path, copied * path.stat().st_size / max(packed.tell(), 1))
+
+    def _check_size(self, path: Path, size: float) -> None:
+        if not self.in_parts:
+            require_memory(containers.MEMORY_PER_BYTE * size, f"reading {path}")
+        elif containers.is_packed(path) and size > shutil.disk_usage(tempfile.gettempdir()).free:
+            raise DataError(
+                f"{path} unpacks to about {size / 1e9:,.0f} GB; there is no room for it"
             )
-        return table, rows
 
-    def _parse(self, *, quoted: bool) -> tuple[pa.Table, np.ndarray, list[Any]]:
-        delimiter, first = self.dialect.delimiter, self.dialect.first_line
-        skipped, ragged, names = [], [], [str(i) for i in range(self.dialect.width)]
-
-        def set_aside(row: Any) -> str:
-            skipped.append(row.number)
-            if row.text.strip(f" \t\x1a{delimiter}"):
-                ragged.append(row)
-            return "skip"
-
-        source, encoding = self._source()
-        table = arrow_csv.read_csv(
-            source,
-            arrow_csv.ReadOptions(
-                use_threads=False,  # Only a single thread knows the rows' numbers.
-                block_size=2**24,
-                skip_rows=first,
-                column_names=names,
-                encoding=encoding,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char='"' if quoted else False,
-                newlines_in_values=quoted,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-        numbers = np.arange(first + 1, first + 1 + len(table) + len(skipped))
-        return table, numbers[~np.isin(numbers, skipped)], ragged
-
-    def _source(self) -> tuple[Any, str]:
-        """Arrow takes a quote after a space for text, so such a file is first rewritten."""
-        if not self.dialect.spaced_quotes:
-            return self.path, self.encoding
-        plain = io.StringIO()
-        with _open(self.path, self.encoding) as file:
-            rows = csv.reader(file, delimiter=self.dialect.delimiter, skipinitialspace=True)
-            csv.writer(plain, delimiter=self.dialect.delimiter).writerows(rows)
-        return io.BytesIO(plain.getvalue().encode()), "utf-8"
-
-    def _check_quotes(self) -> None:
-        """A stray quote would swallow the rows after it, and Arrow would not say so."""
-        with _open(self.path, self.encoding) as file:
-            reader = csv.reader(
-                file, delimiter=self.dialect.delimiter, skipinitialspace=True, strict=True
+    def _sheets(self, parser: Parser) -> Iterator[Sheet]:
+        top: list[str] = []
+        header, has_rows = bool(self.header), False
+        for table, rows in _without_blank_ends(parser.parts()):
+            cells = [trimmed(column) for column in table.columns]
+            is_first = not top
+            top = top or [column[0].as_py() for column in cells]
+            is_top = _equal_to(top, cells)
+            if is_first and self.header is None:
+                below = np.flatnonzero(np.logical_or.reduce([*map(filled, cells)]) & ~is_top)[:1000]
+                columns = [column.take(below).to_pylist() for column in cells]
+                header = sniffing.is_header(top, columns, self.expected)
+            names = [name if header and name else f"column{i}" for i, name in enumerate(top)]
+            names = unique(names, parser.source)
+            kept = [self.in_parts or not header or filled(column).any() for column in cells]
+            sheet = Sheet(
+                parser.source,
+                {
+                    name: column
+                    for name, column, keep in zip(names, cells, kept, strict=True)
+                    if keep
+                },
+                rows,
+                parser.dialect.delimiter,
+                header,
+                typed=dict(zip(names, table.columns, strict=True)) if self.in_parts else {},
             )
-            start = 1
-            try:
-                for _ in reader:
-                    start = reader.line_num + 1
-            except csv.Error:
-                raise DataError(
-                    f"{self.path}, line {start}: a quote opens a cell and is not closed"
-                ) from None
+            if header:
+                _warn_of_repeated_header(sheet, is_top, is_first)
+                sheet = sheet.only(~is_top)
+            if len(sheet.rows):
+                has_rows = True
+                yield sheet
+        if not has_rows:
+            raise DataError(f"{parser.source} has a header but no rows")
 
 
-def _count(table: pa.Table, pattern: str) -> int:
-    return sum(
-        pc.sum(pc.match_substring_regex(column, pattern)).as_py() or 0 for column in table.columns
+def _without_blank_ends(
+    parts: Iterator[tuple[pa.Table, np.ndarray]],
+) -> Iterator[tuple[pa.Table, np.ndarray]]:
+    """The blank rows that end a part are held back, in case they end the file."""
+    held: tuple[pa.Table, np.ndarray] | None = None
+    for table, rows in parts:
+        if held:
+            table, rows = pa.concat_tables([held[0], table]), np.concatenate([held[1], rows])
+        start = 0 if held else _blank_rows_at(table, range(len(table)))
+        end = len(table) - _blank_rows_at(table, range(len(table) - 1, -1, -1))
+        if start < end:
+            yield table[start:end], rows[start:end]
+        if start < end or held:
+            held = table[end:], rows[end:]
+
+
+def _blank_rows_at(table: pa.Table, order: range) -> int:
+    """How many rows are blank, going in this order. There are seldom any, so it looks at few."""
+    size = 64
+    while True:
+        some = table.take(np.array(order[:size], int))
+        is_filled = np.logical_or.reduce([filled(trimmed(column)) for column in some.columns])
+        if is_filled.any() or size >= len(order):
+            return int(is_filled.argmax()) if is_filled.any() else len(order)
+        size *= 16
+
+
+def _equal_to(top: list[str], cells: list[pa.Array]) -> np.ndarray:
+    """Which rows repeat the first. A file that was joined on may bring a byte order mark."""
+    matching = np.flatnonzero(
+        pc.is_in(cells[0], pa.array([top[0], f"\ufeff{top[0]}"], cells[0].type))
     )
+    for name, column in zip(top[1:], cells[1:], strict=True):
+        matching = matching[np.asarray(pc.equal(column.take(matching), name))]
+    mask = np.zeros(len(cells[0]), bool)
+    mask[matching] = True
+    return mask
+
+
+def _warn_of_repeated_header(sheet: Sheet, is_top: np.ndarray, is_first: bool) -> None:
+    if len(again := sheet.rows[is_top][int(is_first) :]):
+        message = f"{sheet.source}: skipped the header, which comes again in rows: {listed(again)}"
+        warnings.warn(message, DataWarning, stacklevel=1)

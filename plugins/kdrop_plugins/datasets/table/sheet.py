@@ -1,26 +1,28 @@
 """A table as named columns of numbers or of trimmed text, however it was read."""
 
 import re
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kdrop.data.columns import folded
 from kdrop.errors import DataError, DataWarning, suggest
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """
+    """A table, or a part of one.
+
     Attributes:
         rows: Each row's number as a spreadsheet would show it.
         delimiter: `None` for a table that did not come from text.
+        typed: For a part of a text file, the cells before they were trimmed.
     """
 
     source: str
@@ -28,6 +30,7 @@ class Sheet:
     rows: np.ndarray
     delimiter: str | None = None
     has_header: bool = True
+    typed: dict[str, pa.ChunkedArray] = field(default_factory=dict)
 
     def where(self, index: int, column: str) -> str:
         return f"{self.source}, row {self.rows[index]}, column {column!r}"
@@ -51,17 +54,16 @@ class Sheet:
     def with_columns(self, names: Collection[str]) -> "Sheet":
         """The sheet with these columns spelled as given. It is an error if one is absent."""
         wanted = {folded(name): name for name in names if name not in self.columns}
-        columns = {
-            name if name in names else wanted.pop(folded(name), name): column
-            for name, column in self.columns.items()
-        }
+        columns = [
+            name if name in names else wanted.pop(folded(name), name) for name in self.columns
+        ]
         if absent := [name for name in names if name not in columns]:
             others = [name for name in columns if name not in names]
             raise DataError(
                 f"{self.source} lacks needed columns: {', '.join(map(repr, absent[:10]))}"
                 + suggest(absent[0], others).replace("choose from", "its other columns are")
             )
-        return replace(self, columns=columns)
+        return self.renamed(columns)
 
     def blank_rows(self) -> np.ndarray:
         """A mask of the rows of a text file in which every cell is empty."""
@@ -72,8 +74,18 @@ class Sheet:
     def only(self, keep: np.ndarray) -> "Sheet":
         if keep.all():
             return self
-        columns = {name: column.filter(keep) for name, column in self.columns.items()}
-        return replace(self, columns=columns, rows=self.rows[keep])
+        is_a_tail = keep[1:].all()  # Such as all but a header, which needs no copy.
+        columns, typed = (
+            {name: column[1:] if is_a_tail else column.filter(keep) for name, column in own.items()}
+            for own in (self.columns, self.typed)
+        )
+        return replace(self, columns=columns, typed=typed, rows=self.rows[keep])
+
+    def renamed(self, names: Sequence[str]) -> "Sheet":
+        columns, typed = (
+            dict(zip(names, own.values(), strict=False)) for own in (self.columns, self.typed)
+        )
+        return replace(self, columns=columns, typed=typed)
 
 
 def from_table(table: Any, source: str, wanted: Collection[str] | None = None) -> Sheet:
@@ -82,7 +94,7 @@ def from_table(table: Any, source: str, wanted: Collection[str] | None = None) -
         if wanted is not None and hasattr(table, "keys"):  # Other columns may not even convert.
             alike = {*map(folded, wanted)}
             table = {str(key): table[key] for key in table if folded(str(key).strip()) in alike}
-            table = {key: pa.array(column, from_pandas=True) for key, column in table.items()}
+            table = {key: _as_array(column) for key, column in table.items()}
         table = pa.table(table)
     except (TypeError, ValueError, pa.ArrowException) as error:
         message = f"{source} must be a file, a data frame or a mapping of columns: {error}"
@@ -104,9 +116,15 @@ def from_table(table: Any, source: str, wanted: Collection[str] | None = None) -
     return Sheet(source, own, np.arange(1, len(table) + 1))
 
 
-def folded(word: str) -> str:
-    """What is left of a word without its case, its Unicode form, and a closing `.` or `.0`."""
-    return unicodedata.normalize("NFKC", word).casefold().removesuffix(".0").removesuffix(".")
+def _as_array(column: Any) -> pa.Array:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers among words, as a file would have them.
+        return pa.array([None if cell is None else str(cell) for cell in column])
+
+
+def listed(rows: np.ndarray) -> str:
+    return ", ".join([*map(str, rows[:10]), *(["..."] if len(rows) > 10 else [])])
 
 
 def filled(cells: pa.Array) -> np.ndarray:

@@ -15,7 +15,8 @@ csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # A cell may be a 
 
 @dataclass(frozen=True)
 class Dialect:
-    """
+    """How a text file writes its table.
+
     Attributes:
         first_line: Where the table starts, below any titles, counting from 0.
         spaced_quotes: Whether there are spaces before opening quotes.
