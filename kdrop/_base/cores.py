@@ -1,6 +1,9 @@
-import os
+import functools
 
 
+@functools.cache
 def usable_cores() -> int:
-    """Those that this process may run on, which a job's limits can make fewer than there are."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within a job's affinity and a container's CPU quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
