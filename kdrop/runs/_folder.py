@@ -97,10 +97,11 @@ class RunFolder:
         """Hold the folder against other processes. A killed process holds nothing."""
         import filelock
 
-        lock = filelock.FileLock(self.path / _LOCK, blocking=False)
+        from kdrop.runs import _lock
+
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            lock = _lock.acquire(self.path / _LOCK)
         except filelock.Timeout:
             raise UsageError(f"another process is writing {self.path}") from None
         except OSError as error:
