@@ -4,22 +4,17 @@ import gc
 import importlib.util
 import logging
 import os
-import re
+import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from kdrop._base.native_output import quietly
 from kdrop.errors import UsageError, require_extra
 
-# Notes and warnings from the C++ libraries, and their complaint that a CPU has no CUDA driver.
-_CHATTER = re.compile(
-    r"^(WARNING: All log messages before|[IW]\d{4} |To enable the following instructions"
-    r"|E\d{4} .*cuInit: (UNKNOWN ERROR \(303\)|CUDA_ERROR_NO_DEVICE)"
-    r"|=== Source Location Trace|\S*cuda_status\.cc:|\[Gloo\] Rank|$)"
-)
-
+# XLA aborts on a flag that it does not know, so one is set only for releases known to have it.
+_LAST_WITH_REGION_ANALYSIS = {"tensorflow": (2, 22), "jax": (0, 12)}
 
 # Keras and TensorFlow import these if they can, for features that the command line never uses.
 _UNUSED = ("jax", "matplotlib", "pandas", "scipy", "scipy.signal", "sklearn", "IPython")
@@ -44,6 +39,9 @@ def ignore_retracing_of(name: str) -> None:
 
 def start(backend: str | None = None) -> None:
     """Import Keras on `backend`, or on whichever is in use or installed if none is named."""
+    # Both backends would take nearly all of a GPU's memory, and leave none for a second command.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if "keras" not in sys.modules:
         installed = "tensorflow" if importlib.util.find_spec("tensorflow") else "jax"
         chosen = backend or os.environ.get("KERAS_BACKEND") or installed
@@ -52,13 +50,13 @@ def start(backend: str | None = None) -> None:
         elif installed != chosen:
             raise UsageError("TensorFlow is not installed: install it, or use strategy.name=jax")
         os.environ["KERAS_BACKEND"] = chosen
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-        # Without this, XLA copies each weight matrix in every step of the loop.
-        add_xla_flag("xla_cpu_copy_insertion_use_region_analysis", "true")
+        # Only in a warning does TensorFlow say why it cannot use a GPU.
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1" if shutil.which("nvidia-smi") else "2")
         needed = ("jax", "scipy", "scipy.signal") if chosen != "tensorflow" else ()
         with quietly(), _lean_import(needed) if _lean else nullcontext():
             import keras
 
+            _avoid_copying_weights(chosen)
             if chosen == "tensorflow":
                 import tensorflow as tf
 
@@ -91,23 +89,13 @@ def add_xla_flag(name: str, value: str) -> None:
         os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Hold back what native code prints, then pass on to stderr all that is not chatter."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    with tempfile.TemporaryFile("w+", errors="replace") as held:
-        originals = {stream: os.dup(stream) for stream in (1, 2)}
-        for stream in originals:
-            os.dup2(held.fileno(), stream)
-        try:
-            yield
-        finally:
-            for stream, original in originals.items():
-                os.dup2(original, stream)
-                os.close(original)
-            held.seek(0)
-            sys.stderr.writelines(line for line in held if not _CHATTER.match(line))
+def _avoid_copying_weights(backend: str) -> None:
+    """Without this, XLA copies each weight matrix in every step of the loop on a CPU."""
+    if backend not in _LAST_WITH_REGION_ANALYSIS:
+        return
+    major, minor, *_ = sys.modules[backend].__version__.split(".")
+    if (int(major), int(minor)) <= _LAST_WITH_REGION_ANALYSIS[backend]:
+        add_xla_flag("xla_cpu_copy_insertion_use_region_analysis", "true")
 
 
 @contextmanager
