@@ -138,7 +138,7 @@ class _Session:
             self._announce(folder, state, resume)
             listeners = [*self._listeners(folder), *extra_listeners]
             splits = self.data.splits
-            with folder.unfinished() if engine.is_chief else nullcontext():
+            with engine.training(), folder.unfinished() if engine.is_chief else nullcontext():
                 fit(self.stages, splits, engine, seed=recipe.seed, state=state, listeners=listeners)
 
     def _starting_state(self, folder: RunFolder, resume: bool) -> TrainState:

@@ -13,12 +13,14 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from kdrop._base.types import Tensor
 from kdrop.data._batches import Chunk, Placement
+from kdrop.errors import UsageError
 from kdrop.inference import Preprocessing
 from kdrop.inference._devices import PredictFunction
 from kdrop.inference._forward import mean_network
 from kdrop.training._engine import Engine, TrainFunction
 from kdrop.training._objective import Tensors, objective
 from kdrop.training._stage import Stage
+from kdrop.training.waiting import BUSY_SECONDS
 
 
 @final
@@ -27,9 +29,11 @@ class JaxEngine(Engine):
 
     Args:
         devices: The devices of all processes, which must each have equally many.
+        busy_seconds: How long to wait for another process that is alive, but behind.
     """
 
-    def __init__(self, devices: Sequence[Any]) -> None:
+    def __init__(self, devices: Sequence[Any], *, busy_seconds: float = BUSY_SECONDS) -> None:
+        self.busy_seconds = busy_seconds
         mesh = Mesh(np.array(sorted(devices, key=lambda device: device.process_index)), ("batch",))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
         self._by_example = NamedSharding(mesh, PartitionSpec(None, "batch"))
@@ -41,6 +45,13 @@ class JaxEngine(Engine):
         # JAX's quick dispatch raises the runtime's status, such as "UNKNOWN: ...", as a ValueError.
         is_status = type(error) is ValueError and re.match(r"[A-Z_]+: ", str(error))
         return isinstance(error, jax.errors.JaxRuntimeError) or bool(is_status)
+
+    def _check_xla(self, wanted: bool | None) -> None:
+        if wanted is False:
+            raise UsageError(
+                "JAX always compiles with XLA, so it cannot follow training.xla=false. Set "
+                "training.xla=null, or use a TensorFlow strategy, such as strategy.name=single."
+            )
 
     def uses_xla(self, model: keras.Model) -> bool:
         return True
@@ -88,11 +99,8 @@ class JaxEngine(Engine):
 
         return lambda chunk: np.asarray(outputs(self._read(model.variables), chunk))
 
-    def gather(self, values: Sequence[int]) -> np.ndarray:
-        row = np.array([values], "int32")
-        if self.placement.workers == 1:
-            return row
-        return np.asarray(multihost_utils.process_allgather(row, tiled=True))
+    def _gather_rows(self, row: np.ndarray) -> np.ndarray:
+        return np.asarray(multihost_utils.process_allgather(row.astype("int32"), tiled=True))
 
     def _read(self, variables: Sequence[keras.Variable]) -> list[Tensor]:
         """The variables' values, moving any that were assigned from the host to every device."""

@@ -1,25 +1,39 @@
 """The compiled loop on TensorFlow, under any `tf.distribute` strategy."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, final
 
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework.config import is_op_determinism_enabled
 
 from kdrop._base.types import Tensor
-from kdrop._keras.graph import all_layers
+from kdrop._keras.fusion import without_xla
+from kdrop._keras.graph import all_layers, graph_of
 from kdrop.backend import ignore_retracing_of
 from kdrop.data._batches import Chunk, Placement
+from kdrop.errors import UsageError
 from kdrop.inference import Preprocessing
 from kdrop.inference._devices import PredictFunction
 from kdrop.inference._forward import mean_network
 from kdrop.training._engine import Engine, TrainFunction
 from kdrop.training._objective import Tensors, objective
 from kdrop.training._stage import Stage
+from kdrop.training.waiting import BUSY_SECONDS
 
 ignore_retracing_of("TensorFlowEngine")
+
+# Outside XLA, a GPU has no kernel to gather these, and would send the whole array to the host and
+# back in every step. Each goes to a type that it can gather, and that the model reads alike.
+_GATHERABLE = {
+    tf.uint8: tf.float16,
+    tf.int8: tf.float16,
+    tf.uint16: tf.float32,
+    tf.int16: tf.float32,
+    tf.uint32: tf.float32,
+}
 
 
 @final
@@ -30,13 +44,18 @@ class TensorFlowEngine(Engine):
         strategy: `None` for TensorFlow's default device, where a whole call compiles as one.
         worker: This process's place among the workers, the chief being 0.
         deterministic: Use only operations that repeat to the bit.
+        busy_seconds: How long to wait for another worker that is alive, but behind.
     """
 
     def __init__(
-        self, strategy: Any = None, *, worker: int = 0, deterministic: bool = False
+        self,
+        strategy: Any = None,
+        *,
+        worker: int = 0,
+        deterministic: bool = False,
+        busy_seconds: float = BUSY_SECONDS,
     ) -> None:
-        if deterministic:
-            tf.config.experimental.enable_op_determinism()
+        self.busy_seconds = busy_seconds
         self._distributed = strategy is not None
         self._strategy = strategy or tf.distribute.get_strategy()
         self._local_devices = (
@@ -46,22 +65,45 @@ class TensorFlowEngine(Engine):
         self.placement = Placement(replicas, replicas // len(self._local_devices), worker)
         kind = tf.DeviceSpec.from_string(self._local_devices[0]).device_type
         self.kinds = [kind.lower()] * replicas
+        # A CPU repeats itself anyway, and this would only forbid some operations.
+        if deterministic and self.kinds[0] != "cpu":
+            tf.config.experimental.enable_op_determinism()
         self._all_gather = tf.function(lambda values: self._strategy.gather(values, axis=0))
 
     def scope(self) -> AbstractContextManager[Any]:
+        self.gather([0])  # Making a variable would wait for the others too, but without a limit.
         return self._strategy.scope() if self._distributed else super().scope()
 
     def is_failure(self, error: Exception) -> bool:
         return isinstance(error, tf.errors.OpError)
 
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        with super().training(), without_xla() if self.xla is False else nullcontext():
+            yield
+
     def uses_xla(self, model: keras.Model) -> bool:
-        if self.xla is not None:
-            return self.xla
+        if self.xla is False:
+            if _insists_on_xla(model):
+                raise UsageError(
+                    "this model cannot follow training.xla=false: Keras compiles some of its "
+                    "layers with XLA, such as a convolution with `groups`. Set training.xla=null."
+                )
+            return False
+        if is_op_determinism_enabled() and _has_max_pooling(model):
+            if self.xla:
+                raise UsageError(
+                    "XLA has no deterministic gradient for max-pooling. Set training.xla=null, "
+                    "or strategy.deterministic=false."
+                )
+            return False
+        if self.xla:
+            return True
         layers = all_layers(model)
         # On a CPU, XLA speeds the training of dense nets up, and slows convolutions down.
         if self.kinds[0] == "cpu" and any("Conv" in type(layer).__name__ for layer in layers):
             return False
-        return self.kinds[0] == "tpu" or all(layer.supports_jit for layer in layers)
+        return all(layer.supports_jit for layer in layers)
 
     def replicate(self, arrays: Mapping[str, np.ndarray]) -> Any:
         return {key: self._place([a] * len(self._local_devices)) for key, a in arrays.items()}
@@ -80,17 +122,19 @@ class TensorFlowEngine(Engine):
             return tape.gradient(loss, trainable), extras
 
         # Replicas can talk only outside a function of their own, so gradients are summed there.
-        if not (self._distributed and stage.pools_rows):
+        if self._distributed and stage.pools_rows:
+            xla = False
+        else:
             compiled = xla and self._distributed
             gradients = tf.function(gradients, jit_compile=compiled, autograph=False)
 
         # Even where XLA would slow the net down, it updates the weights in fewer passes.
-        @tf.function(jit_compile=True, autograph=False)
+        @tf.function(jit_compile=self.xla is not False, autograph=False)
         def fused_update(grads: list[Tensor]) -> None:
             stage.optimizer.apply(grads, model.trainable_variables)
 
         def step(resident: Tensors, chunk: Tensors, index: Tensor) -> Tensor:
-            batch = {key: tf.gather(array, index) for key, array in chunk.items()}
+            batch = self._gatherable({key: array[index] for key, array in chunk.items()}, xla)
             trainable, untrained = model.trainable_variables, stage.untrained_variables
             grads, (loss, updated) = gradients(_read(trainable), _read(untrained), resident, batch)
             if self._distributed:
@@ -103,6 +147,8 @@ class TensorFlowEngine(Engine):
 
         @tf.function(jit_compile=xla and not self._distributed, autograph=False)
         def steps(resident: Any, chunk: Any, first: Tensor, last: Tensor) -> Tensor:
+            resident = self._run(lambda arrays: self._gatherable(arrays, xla), resident)
+
             def body(index: Tensor, losses: Tensor) -> tuple[Tensor, Tensor]:
                 loss = strategy.reduce("SUM", self._run(step, resident, chunk, index), axis=None)
                 return index + 1, tf.tensor_scatter_nd_update(losses, [[index]], [loss])
@@ -118,9 +164,11 @@ class TensorFlowEngine(Engine):
 
     def compile_prediction(self, model: Any, preprocessing: Preprocessing) -> PredictFunction:
         # On a CPU, oneDNN is quicker at large batches, and XLA gets bfloat16 ones wrong.
-        @tf.function(jit_compile=self.kinds[0] != "cpu" and self.uses_xla(model), autograph=False)
+        xla = self.kinds[0] != "cpu" and self.uses_xla(model)
+
+        @tf.function(jit_compile=xla, autograph=False)
         def local(chunk: Tensors) -> Tensor:
-            return mean_network(model, preprocessing, chunk)
+            return mean_network(model, preprocessing, self._gatherable(chunk, xla))
 
         @tf.function(autograph=False)
         def outputs(chunk: Any) -> Tensor:
@@ -128,14 +176,16 @@ class TensorFlowEngine(Engine):
 
         return lambda chunk: outputs(chunk).numpy()
 
-    def gather(self, values: Sequence[int]) -> np.ndarray:
-        row = np.array([values], "int64")
-        if self.placement.workers == 1:
-            return row
+    def _gather_rows(self, row: np.ndarray) -> np.ndarray:
         count = len(self._local_devices)
         return self._all_gather(self._place([row] * count)).numpy()[::count]
 
-    def _run(self, function: Callable[..., Tensor], *arguments: Any) -> Any:
+    def _gatherable(self, arrays: Tensors, xla: bool) -> Tensors:
+        if xla or self.kinds[0] != "gpu":
+            return arrays
+        return {key: tf.cast(a, _GATHERABLE.get(a.dtype, a.dtype)) for key, a in arrays.items()}
+
+    def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if not self._distributed:
             return function(*arguments)
         return self._strategy.run(tf.autograph.experimental.do_not_convert(function), arguments)
@@ -154,6 +204,26 @@ class TensorFlowEngine(Engine):
         return self._strategy.experimental_distribute_values_from_function(
             lambda replica: tensors[replica.replica_id_in_sync_group % len(tensors)]
         )
+
+
+def _has_max_pooling(model: keras.Model) -> bool:
+    return any(node.op.startswith("MaxPool") for node in _traced_nodes(model))
+
+
+def _insists_on_xla(model: keras.Model) -> bool:
+    calls = (node for node in _traced_nodes(model) if "_XlaMustCompile" in node.attr)
+    return any(node.attr["_XlaMustCompile"].b for node in calls)
+
+
+def _traced_nodes(model: keras.Model) -> list[Any]:
+    """The operations of the mean network. A layer's class does not tell what a plugin's does."""
+    if (graph := graph_of(model)) is None:
+        return []
+    inputs = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), graph.input)
+    with without_xla(), keras.StatelessScope():
+        forward = tf.function(lambda x: model(x, training=False), autograph=False)
+        traced = forward.get_concrete_function(inputs).graph.as_graph_def()
+    return [*traced.node, *(node for f in traced.library.function for node in f.node_def)]
 
 
 def _read(variables: Sequence[keras.Variable]) -> list[Tensor]:

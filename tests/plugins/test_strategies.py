@@ -2,7 +2,6 @@ import json
 import shutil
 import signal
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ import tensorflow as tf
 
 import kdrop
 from kdrop import testing
-from kdrop.errors import UsageError
 from kdrop.recipe import load_recipe
 from kdrop.recipe._changes import MayChange, fixed_part
 from tests.helpers import (
@@ -167,7 +165,6 @@ def test_keras_layers_that_cannot_promise_the_same_answer_are_named(small):
         ("{name: mirrored, devices: [cpu:0, gpu:0]}", "only one kind"),
         ("{name: mirrored, devices: [cpu:0, cpu:5]}", "new Python process"),
         ("{name: multi_worker}", "needs TF_CONFIG"),
-        ("{name: tpu, address: mine}", "needs strategy.address, .zone and .project"),
         ("{name: jax, processes: 2}", "go together"),
     ],
 )
@@ -182,59 +179,23 @@ def test_missing_hardware_is_an_error(small, strategy, message, monkeypatch):
 
 
 @pytest.mark.slow
-def test_jax_does_not_fall_back_to_the_cpu(small):
+def test_a_missing_tpu_is_an_error_with_its_cause(small):
     process = start_python(
         "-m",
         "kdrop",
         "train",
         small,
-        "strategy={name: jax, device: tpu}",
+        "strategy.name=tpu",
         env={"JAX_PLATFORMS": "cpu"},
     )
-    assert "needs tpu:0, but JAX finds 0" in finish(process, 2)[1]
+    messages = finish(process, 2)[1]
+    assert "needs tpu:0, but JAX finds 0 such devices (Unknown backend" in messages
+    assert "'jax-tpu' extra" in messages
 
 
 @pytest.mark.slow
 def test_the_contract_check_passes_a_built_in_strategy():
     testing.check_strategy("jax", [TWO_CPUS])
-
-
-@pytest.fixture
-def fake_tpu(monkeypatch):
-    calls = mock.Mock()
-    calls.strategy.return_value = tf.distribute.MirroredStrategy(["cpu:0", "cpu:1"])
-    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", calls.resolver)
-    monkeypatch.setattr(tf.config, "experimental_connect_to_cluster", calls.connect)
-    monkeypatch.setattr(tf.tpu.experimental, "initialize_tpu_system", calls.initialize)
-    monkeypatch.setattr(tf.distribute, "TPUStrategy", calls.strategy)
-    return calls
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("address", "remote"), [("local", []), ("grpc://localhost:1", ["connect"])]
-)
-def test_the_tpu_connection_with_its_resolver_replaced(
-    fake_tpu, address, remote, small, small_run, monkeypatch
-):
-    real = tf.config.list_logical_devices
-    monkeypatch.setattr(
-        tf.config, "list_logical_devices", lambda kind=None: real("CPU" if kind == "TPU" else kind)
-    )
-    run = kdrop.train(small, ["strategy.name=tpu", f"strategy.address={address}"], quiet=True)
-    assert [call[0] for call in fake_tpu.mock_calls] == [
-        "resolver",
-        *remote,
-        "initialize",
-        "strategy",
-    ]
-    fake_tpu.resolver.assert_called_once_with(tpu=address, zone=None, project=None)
-    testing.check_same_run(small_run.path, run.path)
-
-
-def test_a_missing_tpu_is_an_error(fake_tpu):
-    with pytest.raises(UsageError, match="no TPU cores"):
-        load_recipe("quickstart", ["strategy.name=tpu"]).strategy.connect()
 
 
 def test_the_contract_check_notices_a_different_run(small_run):

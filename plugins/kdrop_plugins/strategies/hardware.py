@@ -4,6 +4,7 @@ import re
 import shutil
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -34,20 +35,37 @@ def choose_kind(wanted: Kind) -> str:
     """`cpu` or `gpu`, with TensorFlow set up to use only that."""
     import tensorflow as tf
 
-    if wanted == "gpu":
-        require_gpus([0])
-    gpus = tf.config.list_physical_devices("GPU")
-    if wanted == "cpu" and tf.config.get_visible_devices("GPU"):
+    if wanted == "cpu":
         try:
             tf.config.set_visible_devices([], "GPU")
         except RuntimeError:
             raise too_late("hide the GPUs") from None
-    if wanted == "auto" and not gpus:
+    if wanted == "gpu":
+        _require_gpus([0])
+    if tf.config.get_visible_devices("GPU"):
+        return "gpu"
+    if wanted == "gpu":
+        raise too_late("use a GPU that was hidden")
+    if wanted == "auto" and not tf.config.list_physical_devices("GPU"):
         warn_of_unused_gpu("cuda")
-    return "gpu" if gpus and wanted != "cpu" else "cpu"
+    return "cpu"
 
 
-def require_gpus(numbers: Sequence[int]) -> None:
+def choose_gpus(numbers: Sequence[int]) -> list[str]:
+    """Hide the other GPUs, where TensorFlow would take memory. Returns the new names of these."""
+    import tensorflow as tf
+
+    _require_gpus(numbers)
+    gpus = tf.config.list_physical_devices("GPU")
+    with suppress(RuntimeError):  # Once TensorFlow has started, those that it sees may still do.
+        tf.config.set_visible_devices([gpus[n] for n in sorted(numbers)], "GPU")
+    visible = tf.config.get_visible_devices("GPU")
+    if any(gpus[n] not in visible for n in numbers):
+        raise too_late("use a GPU that was hidden")
+    return [f"gpu:{visible.index(gpus[n])}" for n in numbers]
+
+
+def _require_gpus(numbers: Sequence[int]) -> None:
     import tensorflow as tf
 
     found = len(tf.config.list_physical_devices("GPU"))

@@ -30,8 +30,9 @@ class Mirrored(Strategy):
         if kind == "tpu":
             raise UsageError("the mirrored strategy is for GPUs; use strategy.name=tpu")
         if kind == "gpu":
-            hardware.require_gpus(numbers)
+            devices = hardware.choose_gpus(numbers)
         else:
+            hardware.choose_kind("cpu")
             _split_cpu(max(numbers) + 1)
         # NCCL, the default, exists only for GPUs.
         reduction = tf.distribute.ReductionToOneDevice() if kind == "cpu" else None

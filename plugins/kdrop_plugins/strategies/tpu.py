@@ -1,44 +1,31 @@
-from typing import TYPE_CHECKING, final
+from typing import TYPE_CHECKING, Literal, final
 
-from kdrop.errors import UsageError, summarize
-from kdrop.training import Strategy
+from kdrop.errors import UsageError
+from kdrop_plugins.strategies.jax import Jax
 
 if TYPE_CHECKING:
     from kdrop.training import Engine
 
 
 @final
-class Tpu(Strategy):
-    """The cores of a TPU, under TensorFlow.
+class Tpu(Jax):
+    """The cores of this machine's TPU, or of a pod's, under JAX.
 
     Attributes:
-        address: `local` for the TPU of this machine, a `grpc://` address, or a Cloud TPU's name.
-        zone, project: Where a named TPU is. Both are needed, or TensorFlow would ask a cloud
-            metadata server.
+        address, zone, project: Stored recipes list these, so they are read; but only the
+            defaults can be used, since JAX cannot drive another machine's TPU.
     """
 
+    device: Literal["tpu"] = "tpu"
     address: str = "local"
     zone: str | None = None
     project: str | None = None
 
     def connect(self) -> "Engine":
-        import tensorflow as tf
-
-        from kdrop.training.tensorflow_engine import TensorFlowEngine
-
-        named = self.address != "local" and not self.address.startswith("grpc://")
-        if named and not (self.address and self.zone and self.project):
-            raise UsageError("a TPU given by name needs strategy.address, .zone and .project")
-        try:
-            resolver = tf.distribute.cluster_resolver.TPUClusterResolver(
-                tpu=self.address, zone=self.zone, project=self.project
+        if self.address != "local" or self.zone or self.project:
+            raise UsageError(
+                "kdrop cannot drive another machine's TPU. Run it on the TPU's own machine, with "
+                "strategy.address=local strategy.zone=null strategy.project=null; on a pod, run it "
+                "on every host, and add strategy.detect_cluster=true."
             )
-            if self.address != "local":
-                tf.config.experimental_connect_to_cluster(resolver)
-            if not tf.config.list_logical_devices("TPU"):
-                raise ValueError("TensorFlow finds no TPU cores there")
-            tf.tpu.experimental.initialize_tpu_system(resolver)
-            strategy = tf.distribute.TPUStrategy(resolver)
-        except (ValueError, RuntimeError, ImportError, tf.errors.OpError) as error:
-            raise UsageError(f"cannot use the TPU {self.address!r}: {summarize(error)}") from error
-        return TensorFlowEngine(strategy, deterministic=self.deterministic)
+        return super().connect()
