@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         testing,
         training,
     )
+    from kdrop.estimators import DropoutClassifier, DropoutRegressor
     from kdrop.experiments._compare import compare
     from kdrop.export._inverted import to_inverted
     from kdrop.inference import Predictor
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.3.0"
 __all__ = [
+    "DropoutClassifier",
+    "DropoutRegressor",
     "Predictor",
     "Recipe",
     "Run",
@@ -53,6 +56,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "DropoutClassifier": "estimators",
+    "DropoutRegressor": "estimators",
     "Predictor": "inference",
     "Recipe": "recipe",
     "Run": "runs._run",

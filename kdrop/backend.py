@@ -37,17 +37,24 @@ def ignore_retracing_of(name: str) -> None:
     logging.getLogger("tensorflow").addFilter(keep)
 
 
+def in_use() -> str:
+    """The backend that Keras runs on, or that `start` would choose."""
+    if "keras" in sys.modules:
+        return str(sys.modules["keras"].backend.backend())
+    installed = "tensorflow" if importlib.util.find_spec("tensorflow") else "jax"
+    return os.environ.get("KERAS_BACKEND") or installed
+
+
 def start(backend: str | None = None) -> None:
     """Import Keras on `backend`, or on whichever is in use or installed if none is named."""
     # Both backends would take nearly all of a GPU's memory, and leave none for a second command.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if "keras" not in sys.modules:
-        installed = "tensorflow" if importlib.util.find_spec("tensorflow") else "jax"
-        chosen = backend or os.environ.get("KERAS_BACKEND") or installed
+        chosen = backend or in_use()
         if chosen != "tensorflow":
             require_extra(chosen, chosen, f"the {chosen} backend")
-        elif installed != chosen:
+        elif not importlib.util.find_spec("tensorflow"):
             raise UsageError("TensorFlow is not installed: install it, or use strategy.name=jax")
         os.environ["KERAS_BACKEND"] = chosen
         # Only in a warning does TensorFlow say why it cannot use a GPU.

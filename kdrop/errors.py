@@ -18,6 +18,9 @@ class RecipeError(UsageError):
         heading = [f"the recipe has {len(problems)} mistakes:"] if len(problems) > 1 else []
         super().__init__("\n  ".join([*heading, *problems]))
 
+    def __reduce__(self) -> tuple[type, tuple[str, ...]]:
+        return type(self), self.problems
+
 
 class DataError(UsageError):
     """Data that is missing, damaged or ambiguous."""
@@ -45,6 +48,9 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
         self.signal_number = signal_number
+
+    def __reduce__(self) -> tuple[type, tuple[str, int]]:
+        return type(self), (str(self), self.signal_number)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from kdrop.recipe import Recipe
 from kdrop.recipe._schema import Training
-from scripts.cli_reference import reference
+from scripts import api_reference, cli_reference
 from tests.helpers import ROOT, kdrop_command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,8 +34,9 @@ def test_examples_and_links(page):
         assert (page.parent / link).exists(), link
 
 
-def test_the_command_reference_is_current():
-    assert (ROOT / "docs/cli.md").read_text() == reference()
+def test_the_references_are_current():
+    assert (ROOT / "docs/cli.md").read_text() == cli_reference.reference()
+    assert (ROOT / "docs/api.md").read_text() == api_reference.reference()
 
 
 def test_every_recipe_key_is_documented():

@@ -65,7 +65,7 @@ def test_docstring_examples():
     assert not any(result.failed for result in results)
 
 
-PUBLIC = "averaging callbacks constraints data experiments inference layers optimizers pretraining recipe schedules tasks testing training"
+PUBLIC = "averaging callbacks constraints data estimators experiments inference layers optimizers pretraining recipe schedules tasks testing training"
 # These say that their methods are kdrop's own business, or take the same argument in every one.
 METHODS_EXEMPT = ("Classification", "Engine", "Listener", "Preprocessing", "Regression", "Task")
 

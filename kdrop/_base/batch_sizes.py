@@ -20,3 +20,13 @@ def even_size(total: int, limit: int) -> int:
     25
     """
     return math.ceil(total / math.ceil(total / limit))
+
+
+def round_up(size: int) -> int:
+    """The next size with four significant bits, so that sizes that are close share a program.
+
+    >>> round_up(5), round_up(1000), round_up(1025)
+    (5, 1024, 1152)
+    """
+    step = 2 ** max(size.bit_length() - 4, 0)
+    return math.ceil(size / step) * step

@@ -12,10 +12,13 @@ from typing import Any
 from kdrop.errors import UsageError
 
 MAX_EPOCHS = 1_000_000
+MAX_STEPS_PER_EPOCH = 100_000
 MAX_LAYERS = 800
 MAX_UNITS = 1_000_000
+MAX_FOLDS = 100
 MAX_SAMPLES = 1_000_000
 MAX_SEEDS = 1_000
+MAX_JOBS = 1_024
 MAX_VARIANTS = 200
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")

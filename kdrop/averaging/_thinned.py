@@ -127,7 +127,7 @@ def _state(model: keras.Model) -> tuple[Any, ...]:
 
 
 # Compiling takes longer than most calls. `state` is here to be part of the key.
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=16)
 def _compiled(model: keras.Model, times: int, masks: Masks, watched: Any, state: Any) -> Any:
     return _Compiled(model, times, Plan.of(model, masks, watched))
 

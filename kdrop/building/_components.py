@@ -81,8 +81,8 @@ def find(kind: str, name: str) -> type:
         and issubclass(cls, _base(kind))
         and key not in _BASE_CLASSES | _REFUSED
     }
-    offered = plugins.installed("layers") if kind == "layer" else {}
-    if name in offered and name not in classes:
+    offered = plugins.installed("layers") if kind == "layer" and name not in classes else {}
+    if name in offered:
         try:
             return plugins.load("layers", name, keras.Layer)
         except ValueError as error:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kdrop.data import Dataset
 from kdrop.data._preparation import PreparedData, prepare
 from kdrop.errors import RecipeError, UsageError
 from kdrop.recipe import Recipe
@@ -13,12 +14,12 @@ from kdrop.recipe._schema import EarlyStopping, Training
 from kdrop.tasks import Metric, Task
 
 
-def read_data(recipe: Recipe, resident_megabytes: float = 0) -> PreparedData:
-    return prepare(recipe.data, recipe.split, resident_megabytes, recipe.augmentation)
-
-
-def load_data(recipe: Recipe, resident_megabytes: float) -> PreparedData:
-    return suited_to(recipe, read_data(recipe, resident_megabytes))
+def read_data(
+    recipe: Recipe, resident_megabytes: float = 0, dataset: Dataset | None = None
+) -> PreparedData:
+    return prepare(
+        recipe.data, recipe.split, resident_megabytes, recipe.augmentation, dataset=dataset
+    )
 
 
 def suited_to(recipe: Recipe, data: PreparedData) -> PreparedData:
@@ -26,7 +27,7 @@ def suited_to(recipe: Recipe, data: PreparedData) -> PreparedData:
     training, task = recipe.training, data.preprocessing.task
     for key in ("early_stopping", "threshold"):
         is_chosen = isinstance(getattr(training, key), EarlyStopping | str)
-        if is_chosen and "validation" not in data.splits:
+        if is_chosen and "validation" not in data.splits and not recipe.ensemble:
             place = recipe.locate("training", key)
             raise RecipeError(f"{place}: needs a validation split; set split.validation=0.1, say")
     if training.class_weight:

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from kdrop import backend
-from kdrop.building._data import load_data
+from kdrop.building._data import read_data, suited_to
 from kdrop.data import Signature
 from kdrop.recipe import Recipe, load_recipe
 
 
 def signature_of(recipe: Recipe) -> Signature:
     """The shape of the recipe's data, which is read only if its plugin cannot tell."""
-    return recipe.data.signature() or load_data(recipe, 0).preprocessing.signature
+    return recipe.data.signature() or suited_to(recipe, read_data(recipe)).preprocessing.signature
 
 
 def check_model(recipe: Recipe, signature: Signature | None = None) -> Any:

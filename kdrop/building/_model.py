@@ -21,7 +21,7 @@ from kdrop.building._seeding import seeded
 from kdrop.building._size import counting_weights
 from kdrop.data import Signature
 from kdrop.errors import RecipeError, suggest, summarize
-from kdrop.layers import NoiseLayer
+from kdrop.layers import CategoryEmbedding, MeanAndSpread, NoiseLayer
 from kdrop.recipe import Recipe
 from kdrop.recipe._values import Component
 from kdrop.schedules import Schedule
@@ -46,6 +46,7 @@ def build(
     data_defaults: Mapping[str, Callable[[], Any]] | None = None,
     *,
     strict: bool = True,
+    member: int = 0,
 ) -> Assembly:
     """Build all that the recipe names for data of this shape, or report its mistakes together.
 
@@ -54,8 +55,14 @@ def build(
         signature: The shape of the data.
         data_defaults: By argument, how to find the default that a layer should take from the data.
         strict: Refuse the settings that cannot work in training. A stored run may have them.
+        member: Which of an ensemble's. Each has weights and masks of its own.
     """
-    check = _Checker(recipe, data_defaults or {}, strict)
+    columns = {
+        "numbers": lambda: signature.numbers,
+        "category_sizes": lambda: [*signature.category_sizes],
+    }
+    seed = f"{recipe.seed}.{member}" if member else recipe.seed
+    check = _Checker(recipe, columns | dict(data_defaults or {}), strict, seed, signature.outputs)
     if recipe.augmentation:
         with check.at("augmentation"):
             signature = recipe.augmentation.apply_to(signature)
@@ -68,8 +75,9 @@ def build(
     optimizer = _create_optimizer(check)
     loss = _create_loss(check, signature)
     if model is not None and not check.problems:
-        with check.at("training", "per_weight"):
-            optimizer.build(model.trainable_variables)
+        if not member:  # The members share an optimiser.
+            with check.at("training", "per_weight"):
+                optimizer.build(model.trainable_variables)
         if bound := recipe.training.max_norm:
             with check.at("training", "max_norm"):
                 callbacks.MaxNorm(**bound.model_dump()).install(model)
@@ -90,6 +98,8 @@ class _Checker:
     recipe: Recipe
     data_defaults: Mapping[str, Callable[[], Any]]
     strict: bool
+    seed: int | str
+    outputs: int
     problems: list[str] = field(default_factory=list)
 
     def refuse(self, reasons: Iterator[str]) -> None:
@@ -139,13 +149,15 @@ def _create_layer(check: _Checker, index: int, name: str) -> Any:
     for key in ("kernel_initializer", "bias_initializer"):
         if initializer := getattr(recipe.model, key):
             defaults[key] = initializer
-    with check.at("model", "layers", index), seeded(recipe.seed, name):
+    with check.at("model", "layers", index), seeded(check.seed, name):
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII) and "name" in spec.arguments:
             raise ValueError(f"the name {name!r} may have only letters, digits, '_', '-' and '.'")
         schedules = noise_schedule(spec)
         arguments |= {key: schedule(0) for key, schedule in schedules.items()} | {"name": name}
         unset = components.parameters(components.find("layer", spec.name)).keys() - arguments.keys()
         defaults |= {key: find() for key, find in check.data_defaults.items() if key in unset}
+        if index == len(recipe.model.layers) - 1:
+            defaults["units"] = check.outputs
         layer = components.create("layer", Component(spec.name, arguments), **defaults)
         check.refuse(unworkable.of_layer(layer))
         for schedule in schedules.values():
@@ -162,7 +174,7 @@ def _connect(check: _Checker, layers: list[keras.Layer], signature: Signature) -
     for index, layer in enumerate(layers):
         sources = recipe.model.layers[index].arguments.get("inputs") or [*tensors][-1]
         names = [str(name) for name in (sources if isinstance(sources, list) else [sources])]
-        with check.at("model", "layers", index), seeded(recipe.seed, f"{layer.name}/build"):
+        with check.at("model", "layers", index), seeded(check.seed, f"{layer.name}/build"):
             if layer.name in tensors:
                 raise ValueError(f"the name {layer.name!r} is taken")
             if unknown := next((name for name in names if name not in tensors), None):
@@ -182,6 +194,8 @@ def _connect(check: _Checker, layers: list[keras.Layer], signature: Signature) -
 def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> None:
     place = ("model", "layers", len(check.recipe.model.layers) - 1)
     task, width, shape = signature.task, signature.outputs, tuple(model.outputs[0].shape[1:])
+    if isinstance(last := model.layers[-1], MeanAndSpread) and not task.gives_probabilities:
+        shape = (*shape[:-1], last.units)
     has = f"the data has {task.describe_outputs(width)}"
     if len(model.outputs) > 1 or shape != (width,):
         advice = "add a Flatten layer" if len(shape) > 1 else f"set units: {width}"
@@ -189,6 +203,9 @@ def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> 
     if (activation_of(model.layers[-1]) or "linear") != task.output_activation:
         needed = f"`activation: {task.output_activation}`"
         check.report(f"{has}, so the last layer needs {needed}", *place)
+    if signature.category_sizes and not any(isinstance(x, CategoryEmbedding) for x in model.layers):
+        advice = "begin the model with CategoryEmbedding, or set data.one_hot=null"
+        check.report(f"this gives large categories as indices; {advice}", "data", "one_hot")
     if not model.trainable_weights:
         check.report("the model has no weights to train", "model", "layers")
 

@@ -13,7 +13,7 @@ from kdrop._keras.internals import initializers_drawing_from
 
 
 @contextmanager
-def seeded(seed: int, name: str) -> Iterator[None]:
+def seeded(seed: int | str, name: str) -> Iterator[None]:
     """Create or build the layer `name` reproducibly, leaving the caller's generators untouched.
 
     Seeding by name gives a net and its baseline the same initial weights.

@@ -11,7 +11,7 @@ from kdrop._base import limits
 from kdrop._base.patching import replaced
 from kdrop._keras.graph import activation_shapes
 
-_BYTES_PER_WEIGHT = 16  # Its value, its gradient, its slot in the optimiser and its checkpoint.
+BYTES_PER_WEIGHT = 16  # Its value, its gradient, its slot in the optimiser and its checkpoint.
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def counting_weights() -> Iterator[None]:
         nonlocal total
         shape = kwargs.get("shape", args[0] if args else None)
         total += math.prod(shape or ())
-        limits.require_memory(_BYTES_PER_WEIGHT * total, f"training {total:,} weights")
+        limits.require_memory(BYTES_PER_WEIGHT * total, f"training {total:,} weights")
         return add_weight(layer, *args, **kwargs)
 
     with replaced(keras.Layer, "add_weight", counted):

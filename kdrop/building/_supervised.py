@@ -9,14 +9,16 @@ from keras import ops
 
 from kdrop._base.types import Tensor
 from kdrop._keras.batch_norm import learns_statistics, use_global_moments
+from kdrop._keras.stacking import clip_members_apart
 from kdrop._keras.view import View
 from kdrop.building._data import monitored_metric
 from kdrop.building._model import Assembly
 from kdrop.data._preparation import PreparedData
 from kdrop.inference import Predictor
+from kdrop.layers import MeanAndSpread
 from kdrop.layers._adapters import has_noise
 from kdrop.recipe._schema import Training
-from kdrop.training import Stage
+from kdrop.training import Members, Stage
 
 _TAKING_LABELS = (
     keras.losses.CategoricalGeneralizedCrossEntropy,
@@ -30,9 +32,10 @@ def supervised_stage(
     training: Training,
     data: PreparedData,
     begin: Callable[[], None] | None = None,
+    members: Members | None = None,
 ) -> Stage:
     model, loss, preprocessing, frozen = assembly.model, assembly.loss, data.preprocessing, None
-    if assembly.pretrainable and (joined := assembly.pretrainable.unrolled_input):
+    if not members and assembly.pretrainable and (joined := assembly.pretrainable.unrolled_input):
         # Mean field costs ten times the rest of the step, and gives the same answer every epoch.
         examples = sum(map(len, data.splits.values()))
         if 4 * examples * joined.output.shape[-1] <= training.resident_megabytes * 2**20:
@@ -48,6 +51,8 @@ def supervised_stage(
     def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
         # A new tensor: a binary loss would take the logits that Keras hides on it for a sigmoid's.
         outputs = forward(inputs, training=True) + 0
+        if isinstance(head := model.layers[-1], MeanAndSpread):
+            return loss.call(targets, head.mean_of(outputs)) + head.spread_loss(targets, outputs)
         if class_weights.size:
             outputs = _skewed(outputs, class_weights, logits)
         losses = loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
@@ -56,11 +61,12 @@ def supervised_stage(
     is_noisy = has_noise(model) or bool(assembly.noise_schedules)
     return Stage(
         model=model,
-        optimizer=assembly.optimizer,
+        optimizer=_for_members(assembly.optimizer, members) if members else assembly.optimizer,
         example_losses=example_losses,
         preprocessing=preprocessing,
         epochs=training.epochs,
         batch_size=training.batch_size,
+        steps_per_epoch=training.steps_per_epoch,
         learning_rate=training.learning_rate,
         momentum=training.momentum,
         noise_schedules=assembly.noise_schedules,
@@ -70,7 +76,15 @@ def supervised_stage(
         monitored=monitored_metric(training, preprocessing.task),
         begin=begin,
         frozen=frozen,
+        members=members,
     )
+
+
+def _for_members(optimizer: keras.optimizers.Optimizer, members: Members) -> Any:
+    stacked = type(optimizer).from_config(optimizer.get_config())
+    stacked.build([*map(members.stacked, members.model.trainable_variables)])
+    clip_members_apart(stacked)
+    return stacked
 
 
 def _skewed(outputs: Tensor, class_weights: np.ndarray, logits: bool) -> Tensor:

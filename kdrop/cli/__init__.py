@@ -42,6 +42,9 @@ class _Commands(click.Group):
         except Interrupted as stop:
             remark(stop)
             sys.exit(128 + stop.signal_number)
+        except KeyboardInterrupt:
+            remark("stopped")
+            sys.exit(130)
         except BrokenPipeError:  # The work is done, and its reader, such as `head`, has had enough.
             discard(sys.stdout)
         except OSError as error:

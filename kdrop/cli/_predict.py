@@ -5,6 +5,7 @@ import click
 
 import kdrop
 from kdrop._base.limits import MAX_SAMPLES
+from kdrop.cli._arguments import coverage_option
 
 
 @click.command()
@@ -24,6 +25,7 @@ from kdrop._base.limits import MAX_SAMPLES
     metavar="COLUMN",
     help="Print this column of DATA too; repeat for more.",
 )
+@coverage_option("Add intervals, or sets of classes, that hold the truth this often.")
 def predict(
     run: str,
     data: Path,
@@ -31,15 +33,19 @@ def predict(
     samples: int | None,
     seed: int,
     keep: tuple[str, ...],
+    coverage: float | None,
 ) -> None:
     """Print RUN's predictions for DATA as CSV, one row for each input.
 
     \b
     Examples:
       kdrop predict runs/penguins-1 new.csv --keep id > predictions.csv
+      kdrop predict runs/prices-1 new.csv --coverage 0.9
       kdrop predict runs/photos-1 holiday/ --samples 50
     """
     from kdrop.inference._prediction_table import PredictionTable
 
-    table = PredictionTable(kdrop.load(run, options), samples=samples, seed=seed, keep=keep)
+    table = PredictionTable(
+        kdrop.load(run, options), samples=samples, seed=seed, keep=keep, coverage=coverage
+    )
     table.write(data, sys.stdout.buffer)

@@ -24,7 +24,7 @@ def summarize_result(result: "Result", task: "Task") -> str:
         lines.append(rule)
     if result.best_epoch:
         ending = "Stopped early" if result.stopped_early else "Ended"
-        lines.append(f"{ending} after epoch {result.epochs}; kept epoch {result.best_epoch}.")
+        lines.append(f"{ending} after epoch {result.epochs}; {result.describe_kept()}.")
     if not result.learned:
         lines.append("This is no better than a constant guess: the model has not learned.")
     return "\n".join(lines)
@@ -32,7 +32,7 @@ def summarize_result(result: "Result", task: "Task") -> str:
 
 def summarize_scores(name: str, scores: "Scores", task: "Task") -> str:
     """The primary score and the data set's own, and below them the others."""
-    primary, *others = task.tracked_metrics()
+    primary, *others = (metric for metric in task.tracked_metrics() if not metric.of_uncertainty)
     own = [task.metric(key) for key in scores if "/" not in key]
     own = [metric for metric in own if metric not in task.metrics]
     first, second = (
@@ -43,6 +43,18 @@ def summarize_scores(name: str, scores: "Scores", task: "Task") -> str:
     second.append(f"guessing {task.constant_guess} gives {primary.label} {constant}")
     lines = [f"{name}: {'; '.join([task.describe_scores(scores), *first])}", *_wrapped(second)]
     return "\n  ".join(lines)
+
+
+def summarize_uncertainty(scores: "Scores", task: "Task", coverage: float | None) -> list[str]:
+    from kdrop.tasks._conformal import DEFAULT_COVERAGE
+
+    metrics = [metric for metric in task.metrics if metric.of_uncertainty and metric.name in scores]
+    phrases = {
+        metric.name: f"{metric.label} {metric.format(scores[metric.name])}" for metric in metrics
+    }
+    if "coverage" in phrases:
+        phrases["coverage"] += f" where {100 * (coverage or DEFAULT_COVERAGE):g}% was asked"
+    return [f"  {line}" for line in _wrapped([*phrases.values()])] if phrases else []
 
 
 def summarize_classes(scores: "Scores", task: "Task") -> list[str]:

@@ -96,11 +96,15 @@ class Signature:
         input_shape: Of one encoded example.
         outputs: The number of classes, or of targets.
         classification: Which of the two that is.
+        numbers: For a table, how many of the first inputs are numbers.
+        category_sizes: For each of the last inputs that is a category's index, how many it can be.
     """
 
     input_shape: tuple[int, ...]
     outputs: int
     classification: bool = True
+    numbers: int | None = None
+    category_sizes: tuple[int, ...] = ()
 
     @property
     def task(self) -> type[Task]:

@@ -57,6 +57,12 @@ def divide(
         if size:
             held = pool.held_out(count_of(size, len(pool)), splitting.seed, name)
             chosen[name], pool = pool.positions[held], pool[~held]
+    if splitting.folds:
+        if "validation" in own:
+            raise DataError("cannot cross-validate: the data has its own validation split")
+        chosen["validation"], pool = _one_fold(
+            pool, splitting.folds, splitting.fold, splitting.seed
+        )
     if splitting.train:
         pool = _thinned(pool, count_of(splitting.train, len(pool)), splitting.seed)
     splits = {"train": whole if len(pool) == len(whole) else whole.subset(pool.positions)}
@@ -85,6 +91,15 @@ def _with_copies_together(
     if dataset.test is not None and (shared := np.isin(keys[1], keys[0]).sum()):
         notes["test_examples_also_in_training"] = f"{shared:,} of {len(dataset.test):,}"
     return pool, notes
+
+
+def _one_fold(pool: Pool, count: int, number: int, seed: int) -> tuple[np.ndarray, Pool]:
+    """The positions of its examples, and the examples to train on."""
+    if pool.times is None:
+        held = pool.folds(count, seed) == number - 1
+        return pool.positions[held], pool[~held]
+    stretches = pool.folds(count + 1, seed)
+    return pool.positions[stretches == number], pool[stretches < number]
 
 
 def _thinned(pool: Pool, wanted: int, seed: int) -> Pool:

@@ -24,7 +24,7 @@ class PreparedData:
     """Splits ready for the loop: arrays stay on the device, and `Rows` stream.
 
     Attributes:
-        raw: The held-out splits as the plugin gave them, for its own scores.
+        raw: The splits as the plugin gave them, for its own scores.
         pool: The training examples, for cutting into folds.
         rows: For each split that came out of the training data, its examples' rows there.
     """
@@ -45,10 +45,12 @@ def prepare(
     resident_megabytes: float,
     augmentation: Augmentation | None = None,
     *,
+    dataset: Dataset | None = None,
     needs_test: bool = True,
 ) -> PreparedData:
+    """`dataset` stands in for what the source would load."""
     as_released = source.pipeline_version == 1  # Each example must end up where and as it did.
-    dataset = _load(source)
+    dataset = _checked(dataset or load(source))
     division = divide(
         source, dataset, splitting, finds_copies=not as_released, needs_test=needs_test
     )
@@ -87,7 +89,7 @@ def prepare(
     digest.update(repr(task.classes).encode())
     return PreparedData(
         splits=splits,
-        raw={name: split for name, split in raw.items() if name != "train"},
+        raw=raw,
         preprocessing=preprocessing,
         fingerprint=digest.hexdigest(),
         benchmark=None if splitting.train else dataset.benchmark,
@@ -105,13 +107,17 @@ def _released_task(task: Task) -> Task:
     return Regression(task.offset, np.where(varies, task.scale, 1.0).tolist())
 
 
-def _load(source: DataSource) -> Dataset:
+def load(source: DataSource) -> Dataset:
     try:
         dataset = source.load()
     except OSError as error:
         raise DataError(f"cannot read the data: {error}") from error
     if not isinstance(dataset, Dataset):
         raise DataError(f"the plugin {source.name!r} returned {type(dataset)}, not a Dataset")
+    return dataset
+
+
+def _checked(dataset: Dataset) -> Dataset:
     splits: dict[str, Any] = {}
     for name in ("train", "test", "validation"):
         if (split := getattr(dataset, name)) is not None:

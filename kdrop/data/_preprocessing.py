@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from kdrop.data import rows
 from kdrop.data._augmentation import Augmentation
@@ -17,6 +18,7 @@ from kdrop.data._source import DataSource, Numbers
 from kdrop.data.rows import Inputs, MappedRows
 from kdrop.errors import DataError
 from kdrop.tasks import TASKS, Scores, Task
+from kdrop.tasks._conformal import DEFAULT_COVERAGE
 
 FORMAT_VERSION = 2
 
@@ -55,7 +57,14 @@ class Preprocessing:
     @property
     def signature(self) -> Signature:
         """All that a model needs to know of the data."""
-        return Signature(self.input_shape, self.task.outputs, self.task.gives_probabilities)
+        encoders: Any = self.source.encoders(self.fitted).values()
+        return Signature(
+            self.input_shape,
+            self.task.outputs,
+            self.task.gives_probabilities,
+            numbers=sum(encoder.widths[0] for encoder in encoders) if encoders else None,
+            category_sizes=tuple(len(own.categories) + 1 for own in encoders if own.widths[2]),
+        )
 
     @property
     def model_input_shape(self) -> tuple[int, ...]:
@@ -91,10 +100,16 @@ class Preprocessing:
             found += [Oddity(str(f), problem, examples[features == f]) for f in np.unique(features)]
         return found
 
-    def score(self, outputs: np.ndarray, targets: np.ndarray, raw: Split) -> Scores:
+    def score(
+        self,
+        outputs: np.ndarray,
+        targets: np.ndarray,
+        raw: Split,
+        coverage: float = DEFAULT_COVERAGE,
+    ) -> Scores:
         """The task's scores, and the source's own, which can be too slow for every epoch."""
         own = self.source.extra_scores(raw, outputs, self.fitted)
-        return self.task.score(outputs, targets, raw.weights) | dict(own)
+        return self.task.score(outputs, targets, raw.weights, coverage=coverage) | dict(own)
 
     def test_views(self, examples: int) -> list[np.ndarray | None]:
         """The views to average a prediction over, the centre first."""
@@ -130,7 +145,7 @@ class Preprocessing:
         if saved.pop("format_version", 1) == 1:
             saved = _from_format_1(saved)
         saved["input_shape"] = tuple(saved["input_shape"])
-        saved["task"] = TASKS[saved["task"].pop("name")](**saved["task"])
+        saved["task"] = TypeAdapter(TASKS[saved["task"].pop("name")]).validate_python(saved["task"])
         arrays = ("offset", "scale", "bounds", "origin")
         saved |= {key: np.array(saved[key]) for key in arrays if saved.get(key) is not None}
         saved["augmentation"] = saved["augmentation"] and Augmentation(**saved["augmentation"])

@@ -1,11 +1,12 @@
 """Holding out test and validation examples."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from kdrop._base import limits
 from kdrop._base.options import Options
 from kdrop.errors import DataError
 
@@ -21,6 +22,8 @@ class Splitting(Options):
         test: Held out for the test, if the data has no such split; by default a fifth.
         validation: Held out of the rest; by default none.
         train: Kept of what remains; by default all.
+        folds, fold: For cross-validation, the rest is cut into `folds`, and the validation split is
+            the one with this number, from 1. By `time`, it learns only from what came before.
         group: A column. Examples with the same value in it stay on one side.
         time: A column. The latest examples by it are the ones held out.
         seed: Fixes the choice.
@@ -29,6 +32,8 @@ class Splitting(Options):
     test: Size | None = None
     validation: Size | None = None
     train: Size | None = None
+    folds: Annotated[int, Field(ge=2, le=limits.MAX_FOLDS)] | None = None
+    fold: PositiveInt = 1
     group: str | None = None
     time: str | None = None
     seed: Annotated[int, Field(ge=0)] = 0
@@ -39,6 +44,14 @@ class Splitting(Options):
         if size is not None and size >= 1 and not size.is_integer():
             raise ValueError(f"must be a share below 1 or a whole number of examples, not {size}")
         return size
+
+    @model_validator(mode="after")
+    def _one_validation_split(self) -> Self:
+        if self.folds and self.validation:
+            raise ValueError("give `validation` or `folds`, not both")
+        if self.fold > (self.folds or 1):
+            raise ValueError("`fold` must be at most `folds`")
+        return self
 
 
 def count_of(size: float, examples: int) -> int:
@@ -97,6 +110,9 @@ class Pool:
             order = shuffled[np.lexsort((-sizes[shuffled], strata[shuffled]))]
             dealt = np.arange(len(order)) % count
         return np.asarray(dealt[np.argsort(order)][group_of])
+
+    def count_groups(self) -> int:
+        return len(self._grouped()[1])
 
     def _grouped(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each example's group, numbered as they first appear; each group's size and stratum."""

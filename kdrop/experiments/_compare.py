@@ -1,33 +1,34 @@
 """`kdrop.compare`: train every variant with every seed, going on from wherever it stopped."""
 
-import hashlib
-import json
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from kdrop._base import limits
-from kdrop.building._inspection import check_model, signature_of
-from kdrop.errors import Diverged, UsageError
+from kdrop.building._data import suited_to
+from kdrop.building._inspection import check_model
+from kdrop.errors import UsageError
 from kdrop.experiments._comparison import Comparison
+from kdrop.experiments._parallel import run_all
 from kdrop.experiments._records import Plan, Results, Trial, VariantResult
+from kdrop.experiments._trials import DataCache, Order, digest, orders_for
 from kdrop.experiments._variants import Variant, expand
-from kdrop.recipe import Recipe, RecipeLike
+from kdrop.recipe import Recipe, RecipeLike, _tree
 from kdrop.runs._folder import RunFolder
-from kdrop.runs._progress import Messages
-from kdrop.runs._records import flat_scores
 from kdrop.runs._resuming import with_pipeline_of
-from kdrop.runs._train import claim_hardware, train
+from kdrop.runs._train import claim_hardware
+
+_DEFAULT_SEEDS = 3
 
 
 def compare(
     recipes: RecipeLike | Sequence[RecipeLike],
     overrides: Sequence[str] = (),
     *,
-    seeds: int = 3,
+    seeds: int | None = None,
+    folds: int | None = None,
+    jobs: int = 1,
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Comparison:
@@ -39,110 +40,91 @@ def compare(
         recipes: One or several, each as for `kdrop.train`. One alone meets its baseline.
         overrides: Changes to all of them. Several values, as in `"training.epochs=5,10"`, make a
             grid.
-        seeds: How many runs each variant gets.
+        seeds: How many each variant gets; by default three, or with `folds` one.
+        folds: Cross-validate: train each seed so many times, each with its own validation split.
+        jobs: How many runs to train side by side, through joblib.
         out: The folder. By default one under `runs/`, named after the variants.
         quiet: Show no progress.
 
     Returns:
         The finished comparison.
     """
-    if not 1 <= seeds <= limits.MAX_SEEDS:
-        raise UsageError(
-            f"`seeds` must be at least 1 and at most {limits.MAX_SEEDS:,}, not {seeds}"
-        )
+    seeds = (1 if folds else _DEFAULT_SEEDS) if seeds is None else seeds
+    for name, value, least, most in (
+        ("seeds", seeds, 1, limits.MAX_SEEDS),
+        ("folds", 2 if folds is None else folds, 2, limits.MAX_FOLDS),
+        ("jobs", jobs, 1, limits.MAX_JOBS),
+    ):
+        if not least <= value <= most:
+            raise UsageError(f"`{name}` must be at least {least} and at most {most:,}, not {value}")
     several = isinstance(recipes, Sequence) and not isinstance(recipes, str)
     variants = expand(recipes if several else [recipes], overrides)  # type: ignore[arg-type, list-item]
     first = variants[0].recipe
-    claim_hardware(first.strategy)  # Before building a model starts the backend in its own way.
-    _check_models(variants)
-    folder = RunFolder(_default_folder(variants) if out is None else out)
+    folder = RunFolder(_default_folder(variants, folds) if out is None else out)
     _check_folder(folder, variants)
     # Further seeds must meet the data as the first ones did.
-    earlier = RunFolder(folder.path / _folder_name(variants[0].label) / f"seed-{first.seed}")
+    earlier = RunFolder(
+        folder.path / orders_for(variants[:1], range(first.seed, first.seed + 1), None)[0].place
+    )
     variants = [replace(v, recipe=with_pipeline_of(earlier, v.recipe)) for v in variants]
-    trials: dict[str, list[Trial]] = {variant.label: [] for variant in variants}
-    runner = _TrialRunner(folder, seeds * len(variants), quiet)
+    orders, data = orders_for(variants, range(first.seed, first.seed + seeds), folds), DataCache()
+    claim_hardware(first.strategy)  # Before building a model starts the backend in its own way.
+    _check_variants(variants, orders, data)
     with folder.locked():
-        folder.write_record(folder.variants, Plan(variants=[*trials]))
-        for seed in range(first.seed, first.seed + seeds):
-            for variant in variants:
-                trials[variant.label].append(runner.run(variant, seed))
-        results = [
-            VariantResult(
-                label=variant.label,
-                other_data=(variant.recipe.data, variant.recipe.split) != (first.data, first.split),
-                runs=trials[variant.label],
-            )
-            for variant in variants
-        ]
+        folder.write_record(folder.variants, Plan(variants=[variant.label for variant in variants]))
+        trials = {trial.folder: trial for trial in run_all(orders, folder.path, data, jobs, quiet)}
+        runs = {v.label: [trials[o.place] for o in orders if o.label == v.label] for v in variants}
+        results = [_result(variant, variants, runs[variant.label]) for variant in variants]
         folder.write_record(folder.comparison, Results(variants=results))
         comparison = Comparison(folder.path)
         comparison.save()
+        folder.best.unlink(missing_ok=True)
+        if best := next((v.recipe for v in variants if v.label == comparison.best), None):
+            folder.write_text(folder.best, _tree.dump(best.plain()))
     return comparison
 
 
-class _TrialRunner:
-    def __init__(self, folder: RunFolder, total: int, quiet: bool) -> None:
-        self._folder, self._total, self._quiet = folder, total, quiet
-        self._begun = 0
-        self._pretrained: dict[str, Path] = {}
-
-    def run(self, variant: Variant, seed: int) -> Trial:
-        messages, place = Messages(self._quiet), f"{_folder_name(variant.label)}/seed-{seed}"
-        self._begun += 1
-        messages.say(f"\nRun {self._begun} of {self._total}: {variant.label}, seed {seed}")
-        out = self._folder.inside(place)
-        recipe = self._sharing_pretraining(variant.recipe.with_changes({"seed": seed}), out)
-        try:
-            resume = RunFolder(out).manifest.exists()
-            run = train(recipe, out=self._folder.path / place, resume=resume, quiet=self._quiet)
-        except Diverged as error:
-            messages.warn(str(error))
-            return Trial(seed=seed, folder=place, learned=False, scores={})
-        if run is None:
-            raise UsageError("a comparison runs in one process; use a strategy without workers")
-        result, wanted = run.outcome, recipe.training.score or (recipe.paper and recipe.paper.score)
-        paper = result.paper
-        return Trial(
-            seed=seed,
-            folder=place,
-            learned=result.learned,
-            score=wanted if wanted in result.scores["test"] else run.task.primary_metric.name,
-            scores={k: v for k, v in flat_scores(result.scores).items() if "/" not in k},
-            paper=paper.value if paper and paper.score == wanted and variant.as_published else None,
-        )
-
-    def _sharing_pretraining(self, recipe: Recipe, out: Path) -> Recipe:
-        """The recipe, set to reuse the first finished run with the same pretraining."""
-        if recipe.pretraining is None or recipe.pretraining.reuse:
-            return recipe
-        sizes = [layer.arguments.get("units") for layer in recipe.model.layers]
-        same = recipe.model_dump(mode="json", include={"seed", "data", "split", "pretraining"})
-        key = _digest([[*filter(None, sizes)], same])
-        if key in self._pretrained and RunFolder(self._pretrained[key]).result.exists():
-            return recipe.with_changes({"pretraining.reuse": self._pretrained[key]})
-        self._pretrained[key] = out
-        return recipe
-
-
-def _check_models(variants: Sequence[Variant]) -> None:
+def _check_variants(variants: Sequence[Variant], orders: Sequence[Order], data: DataCache) -> None:
     """Find a mistake now, not after hours of training the other variants."""
-    tasks = set()
-    for variant in variants:
-        claimed, own = variants[0].recipe.strategy.backend, variant.recipe.strategy.backend
-        if own != claimed:
-            raise UsageError(f"one process cannot train on both {claimed} and {own}")
-        signature = signature_of(variant.recipe)
-        check_model(variant.recipe, signature)
+    tasks, backend = set(), variants[0].recipe.strategy.backend
+    for variant in reversed(variants):  # The first one's data is then at hand.
+        if (own := variant.recipe.strategy.backend) != backend:
+            raise UsageError(f"one process cannot train on both {backend} and {own}")
+        split = next(order.recipe["split"] for order in orders if order.label == variant.label)
+        recipe = variant.recipe.with_changes({"split": split})
+        if declared := recipe.data.signature():
+            check_model(recipe, declared)
+        signature = suited_to(recipe, data.prepared(recipe)).preprocessing.signature
+        if not declared:
+            check_model(recipe, signature)
         tasks.add(signature.task.name)
     if len(tasks) > 1:
         raise UsageError(f"a {' and a '.join(sorted(tasks))} have no score in common to compare")
 
 
-def _default_folder(variants: Sequence[Variant]) -> Path:
+def _result(variant: Variant, variants: Sequence[Variant], runs: list[Trial]) -> VariantResult:
+    """Its reference is the first variant with the same data, or else the first of all."""
+    alike = [other for other in variants if _data_of(other.recipe) == _data_of(variant.recipe)]
+    reference = alike[0] if len(alike) > 1 else variants[0]
+    ours, theirs = (_data_of(v.recipe, ignoring="train") for v in (variant, reference))
+    return VariantResult(
+        label=variant.label,
+        name=variant.name,
+        settings=variant.settings,
+        reference=reference.label,
+        other_data=ours != theirs,
+        runs=runs,
+    )
+
+
+def _data_of(recipe: Recipe, ignoring: str = "") -> object:
+    return recipe.data, recipe.split.model_dump(exclude={ignoring})
+
+
+def _default_folder(variants: Sequence[Variant], folds: int | None) -> Path:
     """Named after the first recipe that was asked for, and all that is in any of them."""
     name = next(variant.recipe.name for variant in variants if not variant.is_added_baseline)
-    return Path("runs", f"compare-{name}-{_digest([v.recipe.plain() for v in variants])}")
+    return Path("runs", f"compare-{name}-{digest([folds, *(v.recipe.plain() for v in variants)])}")
 
 
 def _check_folder(folder: RunFolder, variants: Sequence[Variant]) -> None:
@@ -153,13 +135,3 @@ def _check_folder(folder: RunFolder, variants: Sequence[Variant]) -> None:
         raise UsageError(
             f"{folder.path} holds a comparison of other variants; choose another --out"
         )
-
-
-def _folder_name(label: str) -> str:
-    safe = re.sub(r"[^\w.=-]+", "_", label).lstrip(".")[:80]
-    is_unique = safe == label.replace(" ", "_") and label.islower()
-    return safe if is_unique else f"{safe}-{_digest(label)}"
-
-
-def _digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:8]

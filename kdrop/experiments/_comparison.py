@@ -1,6 +1,7 @@
 """A finished comparison: its statistics, as a table."""
 
 import csv
+import functools
 import math
 import os
 import statistics
@@ -12,6 +13,7 @@ from typing import Any
 from kdrop._base.text import escape_formula
 from kdrop.errors import UsageError
 from kdrop.experiments._records import Results, VariantResult
+from kdrop.experiments._sweep import find_sweep
 from kdrop.runs._folder import RunFolder
 from kdrop.runs._history import curve, read_history
 from kdrop.tasks import TASKS, Classification
@@ -24,7 +26,7 @@ class Line:
     """One variant's test score over its seeds.
 
     Attributes:
-        difference: The mean, seed by seed, of its score less the first variant's.
+        difference: The mean, seed by seed, of its score less its reference's.
         low, high: The 95% t interval of that mean.
         not_learned: Seeds that diverged, and so have no score, or that stayed at a constant guess.
         other_means: The mean of each of the task's other test scores.
@@ -54,6 +56,8 @@ class Comparison:
         variants: For each, its `label` and its `runs`, as in `comparison.json`.
         score: The name of the score that is compared.
         lines: A row of statistics for each variant.
+        metric: That score's name, format and direction.
+        best: The label of the variant with the best validation score, if all have one.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -68,9 +72,10 @@ class Comparison:
         self._task = task = next(tasks, Classification)
         names = {str(trial.score) for trial in trials}
         self.score = names.pop() if len(names) == 1 else task.primary_metric.name
-        self._metric = task.metric(self.score)
+        self.metric = task.metric(self.score)
         self._others = [m for m in task.tracked_metrics() if m.name in measured - {self.score}]
         self.lines = [*map(self._line, self.variants)]
+        self.best = self._find_best()
 
     def cells(self) -> Table:
         """Put the compared score in words.
@@ -79,18 +84,28 @@ class Comparison:
             A heading and a row for each variant, without any empty column.
         """
         statistic_names = ["sd", "difference [95% interval]", "validation", "paper", "note"]
-        rows = [["variant", "seeds", f"test {self._metric.label}", *statistic_names]]
+        has_folds = self.variants[0].runs[0].fold is not None
+        rows = [
+            [
+                "variant",
+                "runs" if has_folds else "seeds",
+                f"test {self.metric.label}",
+                *statistic_names,
+            ]
+        ]
         for line, variant in zip(self.lines, self.variants, strict=True):
             difference = self._number(line.difference, "+")
             if line.low is not None:
                 difference += f" [{self._number(line.low, '+')}, {self._number(line.high, '+')}]"
-            notes = []
+            notes = ["best on validation"] if line.variant == self.best else []
             if diverged := [str(run.seed) for run in variant.runs if not run.scores]:
                 notes.append(f"diverged, so no score: seed {', '.join(diverged)}")
             if idle := [str(run.seed) for run in variant.runs if run.scores and not run.learned]:
                 notes.append(f"no better than a constant guess: seed {', '.join(idle)}")
             if variant.other_data:
                 notes.append("its data or split is not the first row's")
+            elif variant.reference not in (None, variant.label, self.variants[0].label):
+                notes.append(f"against {variant.reference}")
             own = map(self._number, (line.mean, line.sd))
             beside = map(self._number, (line.validation_mean, line.paper))
             rows.append(
@@ -130,7 +145,7 @@ class Comparison:
         """
         from kdrop import plots
 
-        metric = self._metric if self._metric.compute else self._task.primary_metric
+        metric = self.metric if self.metric.compute else self._task.primary_metric
         losses, scores = {}, {}
         for variant in self.variants:
             histories = [read_history(RunFolder(self.path / run.folder)) for run in variant.runs]
@@ -138,13 +153,27 @@ class Comparison:
             scores[variant.label] = [curve(rows, f"test_{metric.name}") for rows in histories]
         return plots.comparison_curves(losses, scores, metric)
 
+    def sweep(self) -> Any:
+        """Plot the score against a number that was varied.
+
+        Returns:
+            A Matplotlib figure, or `None` if no number was.
+        """
+        from kdrop import plots
+
+        found = find_sweep(self.variants, self.score)
+        return found and plots.sweep(found.key, found.series, self.metric)
+
     def save(self) -> None:
-        """Write `comparison.csv` and `curves.png`."""
+        """Write `comparison.csv`, `curves.png`, and for a sweep over a number `sweep.png`."""
         from kdrop import plots
 
         self._folder.write(self.path / "comparison.csv", self._write_csv)
-        picture = plots.as_png(self.curves())
-        self._folder.write(self.path / "curves.png", lambda path: path.write_bytes(picture))
+        for name, figure in (("curves.png", self.curves()), ("sweep.png", self.sweep())):
+            if figure:
+                self._folder.write(
+                    self.path / name, functools.partial(Path.write_bytes, data=plots.as_png(figure))
+                )
 
     def _write_csv(self, path: Path) -> None:
         own = [name for name in Line.__annotations__ if name != "other_means"]
@@ -159,8 +188,12 @@ class Comparison:
                 writer.writerow(row)
 
     def _line(self, variant: VariantResult) -> Line:
-        key, first = f"test_{self.score}", self.variants[0]
-        scores, reference = _by_seed(variant, key), {} if variant is first else _by_seed(first, key)
+        key, by_label = f"test_{self.score}", {own.label: own for own in self.variants}
+        against = by_label.get(variant.reference or "", self.variants[0])
+        scores, reference = (
+            _by_seed(variant, key),
+            {} if variant is against else _by_seed(against, key),
+        )
         differences = [scores[seed] - reference[seed] for seed in scores if seed in reference]
         low, high = paired_interval(differences)
         others = {m.name: _mean(_by_seed(variant, f"test_{m.name}").values()) for m in self._others}
@@ -178,8 +211,20 @@ class Comparison:
             other_means={name: mean for name, mean in others.items() if mean is not None},
         )
 
+    def _find_best(self) -> str | None:
+        """Never by the test score, which would flatter the winner. No run may have diverged."""
+        means = {
+            line.variant: line.validation_mean
+            for line, variant in zip(self.lines, self.variants, strict=True)
+            if line.seeds == len(variant.runs)
+        }
+        if not means or None in means.values():
+            return None
+        choose = max if self.metric.higher_is_better else min
+        return choose(means, key=lambda label: means[label] or 0)
+
     def _number(self, value: float | None, sign: str = "") -> str:
-        return "" if value is None else self._metric.format(value, sign)
+        return "" if value is None else self.metric.format(value, sign)
 
 
 def paired_interval(differences: list[float]) -> tuple[float, float] | tuple[None, None]:
@@ -192,8 +237,8 @@ def paired_interval(differences: list[float]) -> tuple[float, float] | tuple[Non
     return mean - margin, mean + margin
 
 
-def _by_seed(variant: VariantResult, key: str) -> dict[int, float]:
-    return {run.seed: run.scores[key] for run in variant.runs if key in run.scores}
+def _by_seed(variant: VariantResult, key: str) -> dict[tuple[int, int | None], float]:
+    return {(run.seed, run.fold): run.scores[key] for run in variant.runs if key in run.scores}
 
 
 def _mean(values: Collection[float]) -> float | None:

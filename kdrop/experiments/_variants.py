@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kdrop import backend
 from kdrop._base.limits import MAX_VARIANTS
@@ -21,12 +21,16 @@ class Variant:
 
     Attributes:
         as_published: Whether the overrides have left the recipe's own figure from the paper valid.
+        name: That of the recipe that it was made from.
+        settings: The value that it has for each key of the grid.
     """
 
     label: str
     recipe: Recipe
     as_published: bool
     is_added_baseline: bool = False
+    name: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
 
 
 def expand(recipes: Sequence[RecipeLike], overrides: Sequence[str]) -> list[Variant]:
@@ -44,7 +48,10 @@ def expand(recipes: Sequence[RecipeLike], overrides: Sequence[str]) -> list[Vari
         for point, recipe in zip(points, grid, strict=True):
             varied = [setting for setting, axis in zip(point, axes, strict=True) if len(axis) > 1]
             label = " ".join(varied if varied and len(recipes) == 1 else [name, *varied])
-            variants.append(Variant(label, recipe, _as_published(recipe, source)))
+            settings = dict(setting.partition("=")[::2] for setting in varied)
+            variants.append(
+                Variant(label, recipe, _as_published(recipe, source), name=name, settings=settings)
+            )
     if len({variant.label for variant in variants}) < len(variants):
         raise UsageError("the same variant is listed twice")
     return variants if len(variants) > 1 else [_baseline(variants[0], points[0]), *variants]

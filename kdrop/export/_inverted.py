@@ -93,13 +93,13 @@ class _Conversion:
     def of_layer(self, layer: keras.Layer, keep: float | None) -> keras.Layer:
         if isinstance(layer, NoiseLayer):
             return layer.export()
-        if _holds_noise_layer(layer):
-            if not isinstance(layer, keras.Model):
-                raise ValueError(f"Cannot reach the noise inside {layer.name!r}; move it outside.")
+        if graph_of(layer) is not None:
             return self.of_model(layer)
+        if _holds_noise_layer(layer):
+            raise ValueError(f"Cannot reach the noise inside {layer.name!r}; move it outside.")
         layer = layer if keep is None else _with_scaled_kernel(layer, keep)
         new = self.copy(layer)
-        if not new.weights:
+        if not (new.weights or isinstance(new, keras.Model)):
             self.unbuilt.append((layer, new))
         return new
 
@@ -108,7 +108,7 @@ def _uses(model: keras.Model) -> Iterator[keras.Layer]:
     """Each layer, as often as it is called."""
     for node in _nodes(model):
         yield node.operation
-        if isinstance(node.operation, keras.Model) and _holds_noise_layer(node.operation):
+        if graph_of(node.operation) is not None:
             yield from _uses(node.operation)
         else:
             yield from all_layers(node.operation)[1:]

@@ -11,6 +11,8 @@ from keras import layers, ops
 from kdrop import layers as own
 from kdrop._base.types import Tensor
 from kdrop.layers._local_response_normalization import band
+from kdrop.layers._mean_and_spread import join_spreads
+from kdrop.layers._number_embedding import embed_numbers
 
 
 def stock_copy(layer: keras.Layer) -> keras.Layer:
@@ -79,6 +81,33 @@ def _(layer: own.MeanField, x: Tensor) -> Tensor:
     for _ in range(layer.steps):
         second = up(ops.sigmoid(from_below + _apply(down, second, [kernel_2.T, bias_1])))
     return second
+
+
+@_rebuild.register
+def _(layer: own.NumberEmbedding, x: Tensor) -> Tensor:
+    return embed_numbers(x, *layer.get_weights()) if layer.weights else layers.Identity()(x)
+
+
+@_rebuild.register
+def _(layer: own.CategoryEmbedding, x: Tensor) -> Tensor:
+    if not layer.weights:
+        return layers.Identity()(x)
+    others, rows = layer.split(x)
+    vectors = _apply(layers.Embedding(*layer.embeddings.shape), rows, layer.get_weights())
+    return ops.concatenate([others, layers.Flatten()(vectors)], axis=-1)
+
+
+@_rebuild.register
+def _(layer: own.FeatureScale, x: Tensor) -> Tensor:
+    return x * (1 + layer.pace * layer.gain.numpy())
+
+
+@_rebuild.register
+def _(layer: own.MeanAndSpread, x: Tensor) -> Tensor:
+    weights = layer.get_weights()
+    mean = _apply(layers.Dense(layer.units), x, weights[:2])
+    hidden = _apply(layers.Dense(layer.hidden_units, "relu"), x, weights[2:4])
+    return join_spreads(mean, _apply(layers.Dense(2 * layer.units), hidden, weights[4:]))
 
 
 def _apply(layer: keras.Layer, x: Tensor, weights: Sequence[np.ndarray]) -> Tensor:

@@ -3,11 +3,14 @@ from typing import Any
 
 import numpy as np
 
+from kdrop.backend import ignore_retracing_of
 from kdrop.data._batches import Chunk, Placement
 from kdrop.data._preprocessing import Preprocessing
 
 # A sharded chunk of one step -> the outputs for the whole global batch
 PredictFunction = Callable[[Any], np.ndarray]
+
+ignore_retracing_of("make_predict_function")
 
 
 class Devices:

@@ -23,15 +23,20 @@ class PredictionTable:
         samples: How many thinned nets to average, in place of the mean network.
         seed: Fixes their masks.
         keep: The input's columns to carry through.
+        coverage: That of the intervals or sets to add.
     """
 
     predictor: Predictor
     samples: int | None = None
     seed: int = 0
     keep: Sequence[str] = ()
+    coverage: float | None = None
 
     def write(self, path: Path, file: IO[bytes]) -> None:
         """Nothing is written until all of `path` is read: a late mistake leaves no half a table."""
+        if self.coverage is not None:
+            self.predictor.task.check_coverage(self.coverage)
+            self.predictor.task.warn_of_coverage(self.coverage)
         drift, parts = Drift(), 0
         with tempfile.TemporaryFile() as spool:
             for columns, oddities, examples in self._parts(path):
@@ -64,15 +69,14 @@ class PredictionTable:
             self.predictor.preprocessing.source,
         )
         kept = {name: source.as_typed(split, name) for name in self.keep}
-        if self.samples is None:
-            predictions, spread = task.decode(predictor.outputs(encoded)), {}
-        else:
-            uncertainty = predictor.uncertainty_of(encoded, self.samples, self.seed, first)
-            predictions, spread = uncertainty.mean, task.uncertainty_columns(uncertainty)
+        outputs, sampled = predictor.outputs(encoded), None
+        if self.samples is not None:
+            sampled = predictor.uncertainty_of(encoded, self.samples, self.seed, first)
+        predictions = task.decode(outputs) if sampled is None else sampled.mean
         if (own := source.present(split, predictions, predictor.preprocessing.fitted)) is not None:
             return own
         named = {} if split.names is None else {"input": split.names}
-        columns = named | task.prediction_columns(predictions) | spread
+        columns = named | task.prediction_columns(outputs, self.coverage, sampled)
         if clashes := kept.keys() & {*columns, "unusual"}:
             raise UsageError(f"cannot keep {min(clashes)!r}: the predictions have such a column")
         return kept | columns

@@ -19,6 +19,7 @@ from kdrop.data.rows import Inputs
 from kdrop.errors import DataError, UsageError
 from kdrop.inference._devices import Devices, PredictFunction
 from kdrop.tasks import Scores, Task
+from kdrop.tasks._conformal import DEFAULT_COVERAGE
 
 if TYPE_CHECKING:
     import keras
@@ -77,7 +78,42 @@ class Predictor:
         Returns:
             A row for each example: the classes' probabilities, or the targets in their own units.
         """
-        return self.task.decode(self.outputs(self.encode(inputs)))
+        return np.asarray(self.task.decode(self.outputs(self.encode(inputs))))
+
+    def predict_sd(self, inputs: Any) -> np.ndarray:
+        """Say how far a new observation is likely to be from a regression's prediction.
+
+        Args:
+            inputs: Raw inputs.
+
+        Returns:
+            Its standard deviation, in the shape of `predict`'s result.
+        """
+        return np.asarray(self.task.sd(self.outputs(self.encode(inputs))))
+
+    def predict_interval(self, inputs: Any, coverage: float = DEFAULT_COVERAGE) -> np.ndarray:
+        """Give a regression's prediction intervals.
+
+        Args:
+            inputs: Raw inputs.
+            coverage: How often an interval is to hold the truth.
+
+        Returns:
+            The lower and the upper ends: (examples, 2), or (examples, targets, 2) for several.
+        """
+        return self.task.intervals(self.outputs(self.encode(inputs)), coverage)
+
+    def predict_set(self, inputs: Any, coverage: float = DEFAULT_COVERAGE) -> np.ndarray:
+        """Give the classes that cannot be ruled out.
+
+        Args:
+            inputs: Raw inputs.
+            coverage: How often a set is to hold the truth, whichever class that is.
+
+        Returns:
+            Whether each class is in each example's set, in the shape of `predict`'s result.
+        """
+        return self.task.sets(self.outputs(self.encode(inputs)), coverage)
 
     def sample(self, inputs: Any, samples: int = 50, seed: int = 0) -> np.ndarray:
         """Predict with thinned nets; on the central crop, if the model takes crops.
@@ -91,9 +127,9 @@ class Predictor:
             Predictions of shape (samples, examples, outputs).
         """
         x = np.concatenate([block for _, block in self._scaled_blocks(self.encode(inputs))])
-        from kdrop.averaging import monte_carlo
+        from kdrop.inference._sampling import sample
 
-        return self.task.decode(monte_carlo(self.model, x, samples, seed))
+        return np.asarray(self.task.decode(sample(self.model, x, samples, seed)))
 
     def uncertainty(self, inputs: Any, samples: int = 50, seed: int = 0) -> "Uncertainty":
         """Summarise what `sample` gives, in memory that does not grow with `samples`.
@@ -122,36 +158,33 @@ class Predictor:
         Returns:
             The mean and the spread for each example.
         """
-        model, probabilities = self.model, self.task.gives_probabilities
-        from kdrop.averaging import Uncertainty, uncertainty
+        model = self.model
+        from kdrop.averaging import Uncertainty
+        from kdrop.inference._sampling import summarize
 
-        parts = [
-            uncertainty(model, x, samples, seed, probabilities=probabilities, first_example=first)
-            for first, x in self._scaled_blocks(encoded, first_example)
-        ]
+        blocks = self._scaled_blocks(encoded, first_example)
+        parts = [vars(summarize(model, self.task, x, samples, seed, first)) for first, x in blocks]
+        fields = ([part[name] for part in parts] for name in parts[0])
+        return Uncertainty(*(None if own[0] is None else np.concatenate(own) for own in fields))  # type: ignore[arg-type]
 
-        def joined(name: str) -> Any:
-            values = [getattr(part, name) for part in parts]
-            return None if values[0] is None else np.concatenate(values).astype("float32")
-
-        mean, sd = self.task.decode(joined("mean")), joined("sd") * np.asarray(self.task.scale)
-        return Uncertainty(mean, sd, joined("entropy"), joined("mutual_information"))
-
-    def evaluate(self, inputs: Any, targets: Any = None) -> Scores:
+    def evaluate(
+        self, inputs: Any, targets: Any = None, *, coverage: float | None = None
+    ) -> Scores:
         """Score the mean network.
 
         Args:
             inputs: Raw inputs, or the path of a labelled file.
             targets: Their labels or numbers, unless the file has them.
+            coverage: That of the intervals or sets to score; by default 0.9, if there are any.
 
         Returns:
             The task's scores and the data set's own, by name.
         """
         if targets is not None:
-            return self._evaluate(Split(inputs, targets), "the input")
+            return self._evaluate(Split(inputs, targets), "the input", coverage)
         if not isinstance(inputs, str | os.PathLike):
             raise UsageError("give the targets too, as evaluate(inputs, targets)")
-        return self._evaluate(self.read(inputs, labelled=True), str(inputs))
+        return self._evaluate(self.read(inputs, labelled=True), str(inputs), coverage)
 
     def read(self, path: str | os.PathLike[str], *, labelled: bool) -> Split:
         """Read examples in the way of the training data.
@@ -238,7 +271,7 @@ class Predictor:
         outputs = np.empty((count, *self.model.output_shape[1:]), "float32")
         if not count:
             return outputs
-        size = batch_sizes.even_size(count, max_rows)
+        size = batch_sizes.round_up(batch_sizes.even_size(count, max_rows))
         batches = Batches(Split(rows.streamed(encoded)), size, devices.placement, max_steps=1)
         for step, chunk in batches.in_order():
             inputs = devices.shard({"inputs": chunk["inputs"]})
@@ -275,7 +308,11 @@ class Predictor:
         max_rows = batch_sizes.max_rows(shapes, self._devices.kinds[0])
         return self._devices.compile_prediction(model, self.preprocessing), max_rows
 
-    def _evaluate(self, raw: Split, what: str, is_new: bool = True) -> Scores:
+    def _evaluate(
+        self, raw: Split, what: str, coverage: float | None, is_new: bool = True
+    ) -> Scores:
+        if coverage is not None:
+            self.task.check_coverage(coverage)
         encoded = self.encode(raw.inputs) if is_new else self.preprocessing.encode(raw.inputs)
         targets = as_targets(raw.targets, len(encoded), type(self.task), what)
         try:
@@ -283,7 +320,9 @@ class Predictor:
         except DataError as error:
             raise DataError(f"in {what}, {error}") from None
         raw = replace(raw, targets=targets, weights=as_weights(raw.weights, len(targets), what))
-        return self.preprocessing.score(self.outputs(encoded), encoded_targets, raw)
+        return self.preprocessing.score(
+            self.outputs(encoded), encoded_targets, raw, coverage or DEFAULT_COVERAGE
+        )
 
     def _scaled_blocks(self, encoded: Inputs, first: int = 0) -> Iterator[tuple[int, np.ndarray]]:
         """The model's inputs a bounded part at a time, each with its first example's position."""

@@ -1,9 +1,8 @@
 """Numbers in, figure out. None of these touches pyplot's global state. They may change."""
 
-from kdrop.plots._curves import comparison_curves, learning_curves, schedules
+from kdrop.plots._curves import comparison_curves, learning_curves, schedules, sweep
 from kdrop.plots._figures import (
     averaging_gap,
-    calibration,
     confusion,
     filters,
     monte_carlo,
@@ -11,7 +10,14 @@ from kdrop.plots._figures import (
     sparsity,
     unit_norms,
 )
-from kdrop.plots._predictions import importance, predicted_against_actual, ranking
+from kdrop.plots._predictions import (
+    calibration,
+    coverage,
+    importance,
+    predicted_against_actual,
+    ranking,
+    setting_aside,
+)
 from kdrop.plots._style import as_png
 
 __all__ = [
@@ -20,6 +26,7 @@ __all__ = [
     "calibration",
     "comparison_curves",
     "confusion",
+    "coverage",
     "filters",
     "importance",
     "learning_curves",
@@ -28,6 +35,8 @@ __all__ = [
     "ranking",
     "removal",
     "schedules",
+    "setting_aside",
     "sparsity",
+    "sweep",
     "unit_norms",
 ]

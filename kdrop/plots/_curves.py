@@ -1,4 +1,4 @@
-"""Values against the epoch."""
+"""Values against the epoch, or against a setting."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ Curve = Mapping[int, float]
 def learning_curves(
     losses: Mapping[str, Curve],
     scores: Mapping[Metric, Mapping[str, Curve]],
-    kept_epoch: int | None = None,
+    kept_epochs: Sequence[int] = (),
 ) -> Figure:
     """`losses` are by title, and `scores` by metric and split."""
     figure, axes = panels(len(losses) + len(scores))
@@ -28,8 +28,10 @@ def learning_curves(
         for split, curve in by_split.items():
             _plot(panel, curve, label=split, color=f"C{int(split == 'test')}")
         _zoom_to_late_values(panel, metric)
-        if kept_epoch:
-            panel.axvline(kept_epoch, color="black", linestyle="--", linewidth=1, label="kept")
+        for number, epoch in enumerate(kept_epochs):
+            panel.axvline(
+                epoch, color="black", linestyle="--", linewidth=1, label=None if number else "kept"
+            )
         label_scores(panel, metric).legend()
     return figure
 
@@ -62,6 +64,31 @@ def comparison_curves(
     if legend:
         labels = [shortened(label, 60) for label in legend]
         figure.legend([*legend.values()], labels, loc="outside upper center", ncols=2)
+    return figure
+
+
+@style()
+def sweep(
+    key: str, series: Mapping[str, Mapping[str, Mapping[float, Sequence[float]]]], metric: Metric
+) -> Figure:
+    """`series` has, by name and split, each run's score at each value of `key`."""
+    figure, (panel,) = panels(1, width=7, height=4.2)
+    for number, (name, by_split) in enumerate(series.items()):
+        for split, points in by_split.items():
+            values, colour = sorted(points), f"C{number % 10}"
+            low, mean, high = ([f(points[value]) for value in values] for f in (min, np.mean, max))
+            look = {"marker": "o"} if split == "test" else {"linestyle": "--"}
+            label = f"{shortened(name, 50)} {'training' if split == 'train' else split}".strip()
+            panel.plot(values, mean, color=colour, label=label, **look)
+            panel.fill_between(values, low, high, color=colour, alpha=0.15, linewidth=0)
+    left, right = panel.dataLim.intervalx
+    if 0 < 20 * left < right:
+        panel.set_xscale("log")
+        panel.xaxis.set_major_formatter("{x:,g}")
+        panel.xaxis.set_minor_formatter("")
+    label_scores(panel, metric).set(xlabel=key)
+    if panel.lines:
+        panel.legend()
     return figure
 
 

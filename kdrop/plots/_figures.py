@@ -15,19 +15,26 @@ _MAX_LABELS = 60
 
 
 @style()
-def filters(pictures: np.ndarray) -> Figure:
-    columns = min(len(pictures), 20 if len(pictures) > 64 else 16)
-    rows = math.ceil(len(pictures) / columns)
-    tiles = 0.5 + pictures / (2 * np.abs(pictures).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
-    tiles = np.pad(
-        tiles, ((0, rows * columns - len(tiles)), (0, 1), (0, 1), (0, 0)), constant_values=1
-    )
-    grid = tiles.reshape(rows, columns, *tiles.shape[1:]).swapaxes(1, 2)
-    grid = grid.reshape(rows * tiles.shape[1], columns * tiles.shape[2], -1)
-    figure, (panel,) = panels(1, height=min(9, 9 * grid.shape[0] / grid.shape[1]))
-    panel.imshow(np.broadcast_to(grid, (*grid.shape[:2], 3)), interpolation="nearest")
-    panel.set_axis_off()
+def filters(nets: Mapping[str, np.ndarray]) -> Figure:
+    """Each net's filters, as (unit, row, column, channel), under its title."""
+    grids = [_tiled(images, 20 if len(nets) == 1 else 8) for images in nets.values()]
+    width = 9 / min(len(nets), 4)
+    figure, axes = panels(len(nets), height=0.4 + min(9, width * len(grids[0]) / grids[0].shape[1]))
+    for panel, title, grid in zip(axes, nets, grids, strict=True):
+        panel.imshow(np.broadcast_to(grid, (*grid.shape[:2], 3)), interpolation="nearest")
+        panel.set_title(shortened(title, round(11 * width)), fontsize=10)
+        panel.set_axis_off()
     return figure
+
+
+def _tiled(images: np.ndarray, max_columns: int) -> np.ndarray:
+    columns = min(len(images), max_columns if len(images) > 64 else min(max_columns, 16))
+    rows = math.ceil(len(images) / columns)
+    tiles = 0.5 + images / (2 * np.abs(images).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
+    padding = ((0, rows * columns - len(tiles)), (0, 1), (0, 1), (0, 0))
+    tiles = np.pad(tiles, padding, constant_values=1)
+    grid = tiles.reshape(rows, columns, *tiles.shape[1:]).swapaxes(1, 2)
+    return grid.reshape(rows * tiles.shape[1], columns * tiles.shape[2], -1)
 
 
 @style()
@@ -107,21 +114,6 @@ def averaging_gap(layers: Sequence[Any]) -> Figure:
     panel.set_xticks(range(len(layers)), [layer.name for layer in layers])
     panel.set(ylabel="mean over units and examples")
     figure.legend(loc="outside upper center", ncols=3)
-    return figure
-
-
-@style()
-def calibration(confidence: np.ndarray, accuracy: np.ndarray, counts: np.ndarray) -> Figure:
-    figure, (panel,) = panels(1, width=5, height=4)
-    panel.plot([0, 1], [0, 1], color="black", linestyle="--", linewidth=1)
-    panel.plot(confidence, accuracy, linewidth=1)
-    panel.scatter(confidence, accuracy, 10 + 200 * np.sqrt(counts / counts.sum()), clip_on=False)
-    expected_error = np.average(np.abs(confidence - accuracy), weights=counts)
-    panel.set(
-        xlabel="confidence",
-        ylabel="accuracy",
-        title=f"expected calibration error {expected_error:.2%}",
-    )
     return figure
 
 

@@ -17,7 +17,7 @@ from kdrop.recipe._changes import MayChange
 from kdrop.recipe._files import bundled_recipes, find_recipe, read_file, with_parents
 from kdrop.recipe._merging import Changes, apply_changes
 from kdrop.recipe._problems import explain, worth_telling
-from kdrop.recipe._schema import Model, PaperFigure, Pretraining, Training
+from kdrop.recipe._schema import Ensemble, Model, PaperFigure, Pretraining, Training
 from kdrop.recipe._tree import Node, Origin
 from kdrop.recipe._values import as_node, plugin_reader, write_plugin
 
@@ -49,6 +49,7 @@ class Recipe(Options):
     split: Splitting = Splitting()
     augmentation: Augmentation | None = None
     model: Model
+    ensemble: Ensemble | None = None
     pretraining: Pretraining | None = None
     training: Training
     strategy: Annotated[
@@ -205,3 +206,18 @@ def _conflicts(recipe: Recipe) -> Iterable[str]:
             yield f"{recipe.locate('training', 'optimizer')}: set this as training.{key} instead"
     if recipe.pretraining and recipe.augmentation:
         yield f"{recipe.locate('pretraining')}: cannot be combined with `augmentation`"
+    if recipe.ensemble and training.optimizer.name in ("Adafactor", "Lamb", "Muon"):
+        yield (
+            f"{recipe.locate('training', 'optimizer')}: {training.optimizer.name} scales whole "
+            "tensors, which would tie an ensemble's members together; use another, such as AdamW"
+        )
+    if (
+        recipe.ensemble
+        and recipe.pretraining
+        and recipe.pretraining.dbm
+        and recipe.pretraining.dbm.labels
+    ):
+        yield (
+            f"{recipe.locate('ensemble')}: the members share one pretraining, which must not see "
+            "the labels that they hold out; set pretraining.dbm.labels=false"
+        )

@@ -64,9 +64,14 @@ class Model(Options):
     bias_initializer: Named | None = None
 
 
+class Ensemble(Options):
+    folds: Annotated[int, Field(ge=2, le=limits.MAX_FOLDS)] = 5
+
+
 class Training(Options):
     epochs: Annotated[_Epochs, MayChange.ON_RESUME]
     batch_size: PositiveInt = 100
+    steps_per_epoch: Annotated[int, Field(gt=0, le=limits.MAX_STEPS_PER_EPOCH)] | None = None
     optimizer: Named = Component("SGD")
     loss: Named | None = None
     learning_rate: Rate | None = None
@@ -76,13 +81,14 @@ class Training(Options):
     class_weight: ClassWeight | None = None
     score: str | None = None
     threshold: Annotated[Threshold | None, MayChange.ON_RESUME] = None
+    calibrate: Annotated[bool, MayChange.ON_RESUME] = True
     precision: Literal["float32", "bfloat16"] = "float32"
     recalibrate_batch_norm: Annotated[bool, MayChange.ON_RESUME] = True
     early_stopping: EarlyStopping | None = None
     evaluate_every: Annotated[PositiveInt, _BOOKKEEPING] = 1
     checkpoint_seconds: Annotated[NonNegativeFloat, _BOOKKEEPING] = 30
     resident_megabytes: Annotated[NonNegativeFloat, _BOOKKEEPING] = 1024
-    xla: Annotated[bool | None, MayChange.IN_A_REPRODUCTION] = None
+    xla: Annotated[bool | None, _BOOKKEEPING] = None
     tensorboard: Annotated[bool, _BOOKKEEPING] = False
 
 

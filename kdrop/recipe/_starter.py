@@ -1,9 +1,8 @@
 """`kdrop init`: a commented recipe to start from."""
 
 import json
-import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,46 +11,16 @@ from pydantic import ValidationError
 from kdrop import plugins
 from kdrop._base.text import describe_note, printable
 from kdrop.data import DataSource, Proposal, Splitting
-from kdrop.data._preparation import PreparedData, prepare
+from kdrop.data._preparation import prepare
 from kdrop.errors import DataError, UsageError, suggest
 from kdrop.recipe import _tree as tree
+from kdrop.recipe._default_nets import default_settings
 from kdrop.recipe._files import bundled_recipes
 from kdrop.recipe._merging import apply_changes
 from kdrop.recipe._problems import explain
 from kdrop.tasks import TASKS, Task
 
 _MIN_EXAMPLES = 8
-_DENSE = """\
-model:
-  layers:
-{first}    - Dense: {{units: 256, activation: relu}}
-    - Dropout: {{rate: {rate}}}
-    - Dense: {{units: 256, activation: relu}}
-    - Dropout: {{rate: {rate}}}
-"""
-_CONVOLUTIONAL = """\
-# Set mirror and ten_crop to false if left and right differ, as in writing.
-augmentation: {{crop: {crop}, mirror: true, ten_crop: true}}
-model:
-  layers:
-    - Conv2D: {{filters: 32, kernel_size: 3, padding: same, activation: relu}}
-    - MaxPooling2D
-    - Conv2D: {{filters: 64, kernel_size: 3, padding: same, activation: relu}}
-    - MaxPooling2D
-    - Conv2D: {{filters: 128, kernel_size: 3, padding: same, activation: relu}}
-    - GlobalAveragePooling2D
-    - Dense: {{units: 256, activation: relu}}
-    - Dropout: {{rate: 0.5}}
-"""
-_TRAINING = """\
-training:
-  epochs: 300  # At most.
-  batch_size: {batch_size}
-  optimizer: Adam
-  learning_rate: 0.001
-  max_norm: {{squared_length: 15}}
-  early_stopping: {{patience: {patience}, monitor: loss}}  # Keeps the best epoch.
-"""
 
 
 def starter_recipe(
@@ -95,7 +64,7 @@ def starter_recipe(
     usage = (
         "#   kdrop train THIS_FILE      kdrop compare THIS_FILE shows whether dropout helps\n#\n"
     )
-    settings = tree.dump({"data": section}, flow=False) + _settings(data, proposal.split)
+    settings = tree.dump({"data": section}, flow=False) + default_settings(data, proposal.split)
     return title + usage + comments + settings, remarks
 
 
@@ -126,30 +95,3 @@ def _describe_task(task: Task, was_guessed: bool) -> str:
     others = " or ".join(name for name in TASKS if name != task.name)
     advice = f" Use --task {others} if that is wrong." if was_guessed else ""
     return f"The task is {task.describe()}.{advice}"
-
-
-def _settings(data: PreparedData, split: Mapping[str, Any]) -> str:
-    examples = len(data.splits["train"])
-    split = dict(split) if "validation" in data.splits else {"validation": 0.1, **split}
-    training = _TRAINING.format(
-        batch_size=min(max(16, 2 ** round(math.log2(examples / 200))), 512),
-        patience=30 if examples < 2000 else 10,
-    )
-    return (
-        (tree.dump({"split": split}) if split else "")
-        + _model(data.preprocessing.input_shape, data.preprocessing.task)
-        + training
-    )
-
-
-def _model(shape: tuple[int, ...], task: Task) -> str:
-    activation = task.output_activation
-    argument = "" if activation == "linear" else f", activation: {activation}"
-    output = f"    - Dense: {{units: {task.outputs}{argument}}}\n"
-    if len(shape) == 3 and shape[2] == 3 and min(shape[:2]) >= 16:
-        return _CONVOLUTIONAL.format(crop=min(shape[:2]) * 7 // 8) + output
-    input_rate, rate = task.starter_rates
-    first = "    - Flatten\n" if len(shape) > 1 else ""
-    if input_rate and math.prod(shape) > 200:  # Inputs can be dropped only where there are many.
-        first += f"    - Dropout: {{rate: {input_rate}}}\n"
-    return _DENSE.format(first=first, rate=rate) + output

@@ -15,6 +15,7 @@ from kdrop._keras.view import View
 from kdrop.building._model import build
 from kdrop.inference import Predictor, Preprocessing
 from kdrop.inference._devices import Devices
+from kdrop.inference._ensemble import members_of
 from kdrop.layers import LocallyConnected2D, MeanField
 from kdrop.optimizers import SGD
 from kdrop.runs._run import Run
@@ -45,7 +46,7 @@ def unit_norms(run: Run) -> list[tuple[str, np.ndarray, float | None]]:
     """For each kernel: its layer, the length of each unit's weights, and their bound."""
     fresh = build(run.recipe, run.preprocessing.signature, strict=False)  # Bounds are not saved.
     found = []
-    for layer, rebuilt in zip(run.model.layers, fresh.model.layers, strict=True):
+    for layer, rebuilt in zip(members_of(run.model)[0].layers, fresh.model.layers, strict=True):
         for (kernel, axes), (bounded, _) in zip(kernels(layer), kernels(rebuilt), strict=True):
             norms = np.sqrt(np.square(kernel.numpy()).sum(axis=axes)).ravel()
             found.append((layer.name, norms, _tightest_length(bounded, fresh.optimizer)))
@@ -71,7 +72,7 @@ def error_of(model: keras.Model, task: Task, x: np.ndarray, targets: np.ndarray)
 
 
 def error_without_units(
-    run: Run, layer: keras.Layer, x: np.ndarray, targets: np.ndarray
+    model: keras.Model, task: Task, layer: keras.Layer, x: np.ndarray, targets: np.ndarray
 ) -> list[float]:
     """The error without each of `REMOVED_SHARES` of the layer's units, the rest scaled up."""
     rng, width = np.random.default_rng(0), layer.output.shape[-1]
@@ -81,9 +82,9 @@ def error_without_units(
             outputs = call(*args, **kwargs)
             return outputs * ops.cast(factors, outputs.dtype)
 
-        view = View(run.model, [layer])
+        view = View(model, [layer])
         view.intercept(layer, thinned)
-        return error_of(view.model, run.task, x, targets)
+        return error_of(view.model, task, x, targets)
 
     errors = []
     for share in REMOVED_SHARES:
@@ -97,32 +98,18 @@ def error_without_units(
 
 
 def error_by_samples(
-    run: Run, x: np.ndarray, targets: np.ndarray, counts: Sequence[int]
+    model: keras.Model, task: Task, x: np.ndarray, targets: np.ndarray, counts: Sequence[int]
 ) -> list[float]:
     """The error of the average of so many thinned nets, as a mean over disjoint groups."""
-    predictions = averaging.monte_carlo(run.model, x, samples=max(counts))
+    predictions = averaging.monte_carlo(model, x, samples=max(counts))
     errors = []
     for count in counts:
         groups = predictions[: len(predictions) // count * count].reshape(
             -1, count, *predictions.shape[1:]
         )
         means = groups.mean(axis=1)
-        errors.append(float(np.mean([error(run.task, mean, targets) for mean in means])))
+        errors.append(float(np.mean([error(task, mean, targets) for mean in means])))
     return errors
-
-
-def calibration(
-    probabilities: np.ndarray, labels: np.ndarray, bins: int = 10
-) -> tuple[np.ndarray, ...]:
-    """The mean confidence, the accuracy and the count in each occupied bin of confidence."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
-    which = np.minimum((confidence * bins).astype(int), bins - 1)
-    counts = np.bincount(which, minlength=bins)
-    means = (
-        np.bincount(which, values, bins)[counts > 0] / counts[counts > 0]
-        for values in (confidence, right)
-    )
-    return (*means, counts[counts > 0])
 
 
 def confusion(predicted: np.ndarray, labels: np.ndarray, shown: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 
@@ -25,10 +26,11 @@ class _Page:
     recipe: str = ""
     summary: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    links: Mapping[str, Mapping[str, str]] | None = None
 
 
 def write_report(path: str | os.PathLike[str], options: Sequence[str] = ()) -> Path:
-    """Write `report.html`, one page with no links to anything outside it.
+    """Write `report.html`, one page that needs no other file.
 
     Args:
         path: The folder of a run or of a comparison.
@@ -51,16 +53,26 @@ def write_report(path: str | os.PathLike[str], options: Sequence[str] = ()) -> P
 
 
 def _of_comparison(comparison: Comparison) -> _Page:
-    curves = Section(
-        "Learning curves",
-        "Each variant has a colour and each seed a line; a curve that turns upward is overfitting.",
-        comparison.curves(),
-    )
+    from kdrop.report._comparison_sections import of_comparison
+
     note = (
-        "A difference is against the first row, seed by seed. If its interval "
-        "includes zero, these seeds cannot tell the two apart. All seeds share one test split."
+        "A difference is against the first row with the same data, run by run. If its interval "
+        "includes zero, these runs cannot tell the two apart. They all share one test split."
     )
-    return _Page([comparison.cells(), comparison.other_cells()], [note], [curves])
+    links = {
+        variant.label: {
+            Path(run.folder).name: _link(comparison, run.folder) for run in variant.runs
+        }
+        for variant in comparison.variants
+    }
+    tables = [comparison.cells(), comparison.other_cells()]
+    return _Page(tables, [note], [*of_comparison(comparison)], links=links)
+
+
+def _link(comparison: Comparison, place: str) -> str:
+    """To the run's own report if it has one, and otherwise to its folder."""
+    report = RunFolder(comparison.path / place).report
+    return f"./{quote(place)}/{report.name if report.exists() else ''}"
 
 
 def _of_run(run: Run) -> _Page:
@@ -100,7 +112,9 @@ def _shown(recipe: Recipe) -> str:
 def _result_table(run: Run) -> Table:
     scores = run.outcome.scores
     rows = [["", *scores]]
-    for metric in (run.task.metric(name) for name in scores["test"] if "/" not in name):
+    for metric in (
+        run.task.metric(name) for name in scores[run.outcome.main_split] if "/" not in name
+    ):
         values = (own.get(metric.name) for own in scores.values())
         rows.append([metric.label, *("" if v is None else metric.format(v) for v in values)])
     if paper := run.outcome.paper:
@@ -111,6 +125,6 @@ def _result_table(run: Run) -> Table:
 
 
 def _class_table(run: Run) -> Table:
-    by_class = run.task.scores_by_class(run.outcome.scores["test"])
+    by_class = run.task.scores_by_class(run.outcome.scores[split := run.outcome.main_split])
     rows = ([name, *(f"{value:.2%}" for value in own)] for name, own in by_class.items())
-    return [["class", "test precision", "test recall"], *rows]
+    return [["class", f"{split} precision", f"{split} recall"], *rows]

@@ -1,6 +1,7 @@
 """The figures that show how good a run's predictions are, and what they rest on."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from kdrop.report import _measurements as measurements
 from kdrop.report._section import Section
 from kdrop.runs._run import Run
 from kdrop.tasks import Outcome
+from kdrop.tasks._class_metrics import reliability
 
 _MAX_CLASSES, _MAX_CURVES, _MAX_COLUMNS, _MAX_TARGETS = 200, 10, 25, 8
 _MAX_POINTS = 5000
 _MAX_SHUFFLED_VALUES = 2**29  # Bounds the time, however wide the table is.
 _SHUFFLES = 3
+_COVERAGES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_SET_ASIDE = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 
 
 def of_predictions(run: Run, inputs: Inputs, outcome: Outcome) -> Iterator[Section]:
@@ -30,6 +34,7 @@ def of_predictions(run: Run, inputs: Inputs, outcome: Outcome) -> Iterator[Secti
             plots.importance({name: rises[name] for name in ranked}, run.task.loss_metric),
         )
     yield from _of_classes(outcome) if run.task.gives_probabilities else _of_numbers(outcome)
+    yield from _of_uncertainty(outcome)
 
 
 def _permutation_importance(
@@ -87,9 +92,35 @@ def _of_classes(outcome: Outcome) -> Iterator[Section]:
             measurements.confusion(outcome.answers, labels, shown), [task.classes[c] for c in shown]
         ),
     )
+    curves = {"as trained": reliability(outcome.outputs, labels)}
+    if task.temperature != 1:
+        curves["calibrated"] = reliability(outcome.predictions, labels)
     yield Section(
         "Calibration",
         "How often the net is right against how sure it is; a larger dot holds more examples. "
         "Below the diagonal it is overconfident, and above it too modest.",
-        plots.calibration(*measurements.calibration(outcome.predictions, labels)),
+        plots.calibration(curves),
     )
+
+
+def _of_uncertainty(outcome: Outcome) -> Iterator[Section]:
+    task = outcome.task
+    metrics = [
+        task.metric(n) for n in ("coverage", "set_size" if task.classes else "interval_width")
+    ]
+    if asked := [*filter(task.can_cover, _COVERAGES)]:
+        found, sizes = ([m.compute(replace(outcome, coverage=c)) for c in asked] for m in metrics)
+        yield Section(
+            "Coverage",
+            "How often the truth is inside what `--coverage` gives, and how wide that has to be. "
+            "Below the dashed line, the promise is not kept.",
+            plots.coverage(asked, found, sizes, metrics[1].label),
+        )
+    if np.ptp(task.doubt(outcome.outputs)):
+        errors = [task.primary_metric.compute(outcome.surest(1 - share)) for share in _SET_ASIDE]
+        yield Section(
+            "Setting the least certain aside",
+            "The error on the examples that remain. The faster it falls, the better the model "
+            "knows when it does not know.",
+            plots.setting_aside(_SET_ASIDE, errors, task.primary_metric),
+        )

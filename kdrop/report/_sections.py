@@ -1,4 +1,7 @@
-"""The figures that show how a net trained and what it is like inside, and how to read each."""
+"""The figures that show how a net trained and what it is like inside, and how to read each.
+
+Of an ensemble, they look inside the first member.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +13,7 @@ from kdrop._keras.kernels import activation_of, output_layers
 from kdrop.averaging._layerwise import activities
 from kdrop.building._data import monitored_metric
 from kdrop.data.rows import Inputs
+from kdrop.inference._ensemble import members_of
 from kdrop.layers._adapters import can_sample
 from kdrop.report import _measurements as measurements
 from kdrop.report._section import Section
@@ -43,19 +47,21 @@ def from_folder(run: Run) -> Iterator[Section]:
         "Learning curves",
         "The training loss is measured with dropout on, the errors with the mean network. If the "
         "loss falls while the error rises, the net is overfitting.",
-        plots.learning_curves(losses, scores, run.outcome.best_epoch),
+        plots.learning_curves(
+            losses, scores, run.outcome.member_epochs or [*filter(None, [run.outcome.best_epoch])]
+        ),
     )
     yield Section(
         "Schedules",
         "The learning rate, the momentum and any scheduled noise that each epoch used.",
         plots.schedules({key.replace("_", " "): curve(rows, key) for key in settings}),
     )
-    if (filters := measurements.first_filters(run.model)) is not None:
+    if (filters := measurements.first_filters(members_of(run.model)[0])) is not None:
         yield Section(
             "First-layer filters",
             "Each tile is one unit's incoming weights. Clean strokes and spots are useful alone; "
             "tiles of noise work only together, which is the co-adaptation that dropout breaks.",
-            plots.filters(filters[:100]),
+            plots.filters({"": filters[:100]}),
         )
     if norms := measurements.unit_norms(run):
         yield Section(
@@ -67,7 +73,7 @@ def from_folder(run: Run) -> Iterator[Section]:
 
 
 def from_data(run: Run, inputs: Inputs, targets: np.ndarray) -> Iterator[Section]:
-    model, task, metric = run.model, run.task, run.task.primary_metric
+    model, task, metric = members_of(run.model)[0], run.task, run.task.primary_metric
     size = sum(math.prod(layer.output.shape[1:]) for layer in model.layers if activation_of(layer))
     size = max(size, task.outputs * max(_SAMPLE_COUNTS) // 4)  # Every sample's outputs are kept.
     count = min(len(targets), _MAX_EXAMPLES, max(8, _MAX_ACTIVATIONS // max(size, 1)))
@@ -87,7 +93,7 @@ def from_data(run: Run, inputs: Inputs, targets: np.ndarray) -> Iterator[Section
             plots.sparsity({layer.name: values for layer, values in hidden.items()}),
         )
         errors = {
-            layer.name: measurements.error_without_units(run, layer, x, y)
+            layer.name: measurements.error_without_units(model, task, layer, x, y)
             for layer in [*hidden][-4:]
         }
         yield Section(
@@ -98,7 +104,7 @@ def from_data(run: Run, inputs: Inputs, targets: np.ndarray) -> Iterator[Section
         )
     if can_sample(model):
         mean_network = measurements.error_of(model, task, x, y)
-        errors_by_count = measurements.error_by_samples(run, x, y, _SAMPLE_COUNTS)
+        errors_by_count = measurements.error_by_samples(model, task, x, y, _SAMPLE_COUNTS)
         yield Section(
             "Monte Carlo against the mean network",
             f"The error on {count:,} test examples of the mean of k thinned nets. Where the curve "

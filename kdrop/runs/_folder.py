@@ -35,6 +35,7 @@ class RunFolder:
         self.tensorboard = self.path / "tensorboard"
         self.variants = self.path / "variants.json"
         self.comparison = self.path / "comparison.json"
+        self.best = self.path / "best.yaml"
         self.report = self.path / "report.html"
         self.result = self.path / "result.json"
         self.earlier_result = self.path / "earlier-result.json"

@@ -8,7 +8,7 @@ from typing import Any
 from kdrop.errors import UsageError
 from kdrop.runs._folder import RunFolder
 from kdrop.runs._records import HELD_OUT, flat_scores
-from kdrop.training import EpochRecord, Listener, Trainer
+from kdrop.training import EpochRecord, Listener, Stage, Trainer
 
 Row = dict[str, Any]
 
@@ -19,23 +19,27 @@ class HistoryWriter(Listener):
 
     def on_train_begin(self, trainer: Trainer) -> None:
         """Drop any rows from after the checkpoint, which are about to be trained again."""
-        self._columns = history_columns(trainer)
-        rows = [{name: name for name in self._columns}, *map(as_row, trainer.state.history)]
-        self._folder.write(self._folder.history, lambda path: self._append(path, rows))
+        self._columns = history_columns(trainer.stages[-1])
+        write_history(self._folder, self._columns, trainer.state.history)
 
     def on_epoch_end(self, trainer: Trainer, record: EpochRecord) -> None:
         with self._folder.explaining(self._folder.history):
-            self._append(self._folder.history, [as_row(record)])
-
-    def _append(self, path: Path, rows: Iterable[Row]) -> None:
-        with path.open("a", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, self._columns, extrasaction="ignore", lineterminator="\n")
-            for row in rows:
-                writer.writerow({key: _cell(value) for key, value in row.items()})
+            _append(self._folder.history, self._columns, [as_row(record)])
 
 
-def history_columns(trainer: Trainer) -> list[str]:
-    last = trainer.stages[-1]
+def write_history(folder: RunFolder, columns: list[str], records: Iterable[EpochRecord]) -> None:
+    rows = [{name: name for name in columns}, *map(as_row, records)]
+    folder.write(folder.history, lambda path: _append(path, columns, rows))
+
+
+def _append(path: Path, columns: list[str], rows: Iterable[Row]) -> None:
+    with path.open("a", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+        for row in rows:
+            writer.writerow({key: _cell(value) for key, value in row.items()})
+
+
+def history_columns(last: Stage) -> list[str]:
     metrics = [m for m in last.preprocessing.task.tracked_metrics() if m in last.metrics]
     scores = [f"{split}_{metric.name}" for metric in metrics for split in HELD_OUT]
     return ["stage", "epoch", "loss", *last.schedules, "seconds", *scores]

@@ -36,6 +36,7 @@ class Result(Record):
     """`result.json`, where the scores stand flat: `test_errors`, and so on.
 
     Attributes:
+        member_epochs: The epoch that each member of an ensemble kept; `best_epoch` is the last.
         sha256: Of the files that this run wrote for predicting. Format 1 has none.
     """
 
@@ -44,6 +45,7 @@ class Result(Record):
     paper: PaperFigure | None
     epochs: int
     best_epoch: int | None
+    member_epochs: list[int] | None = None
     stopped_early: bool
     train_examples: int
     trainable_parameters: int
@@ -54,6 +56,16 @@ class Result(Record):
     versions: dict[str, str]
     last_command_seconds: float
     sha256: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def main_split(self) -> str:
+        """The one to quote. An estimator's run has no test split."""
+        return "test" if "test" in self.scores else "validation"
+
+    def describe_kept(self) -> str:
+        if self.member_epochs:
+            return f"the members kept epochs {', '.join(map(str, self.member_epochs))}"
+        return f"kept epoch {self.best_epoch}"
 
     def to_plain(self) -> dict[str, Any]:
         return flat_scores(self.scores) | self.model_dump(exclude={"scores"})

@@ -101,26 +101,36 @@ class Run(Predictor):
         except (OSError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise UsageError(f"cannot load {file}: {summarize(error)}") from error
 
-    def evaluate(self, inputs: Any = None, targets: Any = None) -> Scores:
+    def evaluate(
+        self, inputs: Any = None, targets: Any = None, *, coverage: float | None = None
+    ) -> Scores:
         """Score the mean network.
 
         Args:
             inputs: Raw inputs, or the path of a labelled file. By default, the run's test split.
             targets: Their labels or numbers, unless the file has them.
+            coverage: That of the intervals or sets to score; by default 0.9, if there are any.
 
         Returns:
             The task's scores and the data set's own, by name.
         """
         if inputs is None and targets is None:
-            return self._evaluate(self.test_split(), "the test split", is_new=False)
-        return super().evaluate(inputs, targets)
+            return self._evaluate(self.test_split(), "the test split", coverage, is_new=False)
+        return super().evaluate(inputs, targets, coverage=coverage)
 
-    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        coverage: float | None = None,
+    ) -> Path:
         """Write the model in a form that runs without kdrop, then load it back and check it.
 
         Args:
             path: Ends in `.keras` or `.onnx`, or else becomes a SavedModel folder.
             overwrite: Replace an earlier export there.
+            coverage: Also give the intervals, or the sets of classes, that have this coverage.
 
         Returns:
             The JSON file, beside the export, that says what it takes and gives.
@@ -132,7 +142,7 @@ class Run(Predictor):
         backend.start()
         from kdrop.export._formats import export
 
-        return export(self, target, overwrite)
+        return export(self, target, overwrite, coverage)
 
     def test_split(self) -> Split:
         """Read the test examples again from where the recipe says, since a run keeps no data.

@@ -18,7 +18,7 @@ class TensorBoardWriter(Listener):
         for stale in self._folder.glob("events.out.tfevents.*"):
             stale.unlink()
         self._writer = Writer(str(self._folder))
-        self._scalars = set(history_columns(trainer)) - {"stage", "epoch"}
+        self._scalars = set(history_columns(trainer.stages[-1])) - {"stage", "epoch"}
         for record in trainer.state.history:
             self.on_epoch_end(trainer, record)
 

@@ -5,11 +5,13 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kdrop import backend
 from kdrop._base.text import describe_note
-from kdrop.building._data import load_data, monitored_metric
+from kdrop.building._data import read_data, suited_to
 from kdrop.building._inspection import check_model, trainable_parameters
+from kdrop.data._preparation import PreparedData
 from kdrop.errors import UsageError, require_extra
 from kdrop.plugins import Strategy
 from kdrop.recipe import Recipe, RecipeLike, _tree, load_recipe
@@ -20,11 +22,15 @@ from kdrop.runs._folder import RunFolder
 from kdrop.runs._history import HistoryWriter
 from kdrop.runs._progress import Messages, Progress
 from kdrop.runs._records import Manifest
-from kdrop.runs._result import ResultWriter
+from kdrop.runs._result import Conclusion
 from kdrop.runs._run import Run
 from kdrop.runs._signals import StopOnSignal
 from kdrop.runs._tensorboard import TensorBoardWriter
-from kdrop.training import EarlyStopping, Engine, Listener, TrainState, fit
+from kdrop.training import Engine, Listener, TrainState, fit
+
+if TYPE_CHECKING:
+    from kdrop.building._job import Job
+    from kdrop.building._reuse import Shelf
 
 
 def train(
@@ -53,7 +59,21 @@ def train(
     >>> run.path.parent.name, run.result["epochs"]
     ('runs', 1)
     """
-    began, checked = time.monotonic(), load_recipe(recipe, overrides)
+    return run_recipe(load_recipe(recipe, overrides), out, resume, quiet, listeners)
+
+
+def run_recipe(
+    checked: Recipe,
+    out: str | os.PathLike[str] | None,
+    resume: bool,
+    quiet: bool,
+    listeners: Sequence[Listener] = (),
+    *,
+    data: PreparedData | None = None,
+    shelf: "Shelf | None" = None,
+) -> Run | None:
+    """`train`. A series of runs can pass in the `data` that they share, and a `shelf`."""
+    began = time.monotonic()
     if not all(isinstance(listener, Listener) for listener in listeners):
         raise UsageError("`listeners` must be kdrop.training.Listener objects, not Keras callbacks")
     folder = _named_folder(checked, out, resume)
@@ -69,9 +89,15 @@ def train(
     # The hardware is claimed first, before a data set can start TensorFlow in its own way.
     engine = claim_hardware(checked.strategy)
     from kdrop._keras.internals import without_importing_tensorflow
+    from kdrop.building._job import Job
 
     with without_importing_tensorflow(), engine.explaining_failures():
-        session = _Session(checked, engine, Messages(quiet or not engine.is_chief), began)
+        if data is None and (declared := checked.data.signature()):
+            check_model(checked, declared)  # A mistake shows before minutes of reading.
+        data = suited_to(checked, data or read_data(checked, checked.training.resident_megabytes))
+        session = _Session(
+            Job(checked, data, engine, shelf), Messages(quiet or not engine.is_chief), began
+        )
         folder = folder or _new_folder(checked, engine)
         session.run(folder, resume, listeners)
     return Run(folder.path) if engine.is_chief else None
@@ -108,23 +134,25 @@ def _home_of(recipe: Recipe) -> RunFolder | None:
     return folder if recipe.file == folder.recipe and folder.manifest.exists() else None
 
 
+def write_setup(folder: RunFolder, recipe: Recipe, fingerprint: str, xla: bool) -> None:
+    plain = recipe.model_dump(mode="json", exclude={"strategy"})
+    folder.write_record(
+        folder.manifest, Manifest(data_fingerprint=fingerprint, xla=xla, recipe=plain)
+    )
+    folder.write_text(folder.recipe, _tree.dump(recipe.plain()))
+
+
 class _Session:
     """One call of `train`. A folder is touched only once every check has passed."""
 
-    def __init__(self, recipe: Recipe, engine: Engine, messages: Messages, began: float) -> None:
-        from kdrop.building._size import check_batch_fits
-        from kdrop.building._stages import build_stages
-
-        self.recipe, self.engine, self.messages, self.began = recipe, engine, messages, began
-        if declared := recipe.data.signature():  # A mistake shows before minutes of reading.
-            check_model(recipe, declared)
-        self.data = load_data(recipe, recipe.training.resident_megabytes)
-        engine.xla = recipe.training.xla
-        with engine.scope():
-            self.model, self.stages = build_stages(recipe, self.data)
-        if engine.kinds[0] == "cpu":  # Other devices say so when they run out.
-            rows = min(recipe.training.batch_size, len(self.data.splits["train"]))
-            check_batch_fits(self.model, rows // engine.placement.workers)
+    def __init__(self, job: "Job", messages: Messages, began: float) -> None:
+        self.job, self.messages, self.began = job, messages, began
+        self.recipe, self.data, self.engine, self.stages = (
+            job.recipe,
+            job.data,
+            job.engine,
+            job.stages,
+        )
 
     def run(self, folder: RunFolder, resume: bool, extra_listeners: Sequence[Listener]) -> None:
         recipe, engine = self.recipe, self.engine
@@ -134,11 +162,11 @@ class _Session:
             state = self._starting_state(folder, resume)
             _resuming.check_workers_agree(engine, recipe, self.data.fingerprint, state)
             if engine.is_chief:
-                self._write_setup(folder)
+                write_setup(folder, self.recipe, self.data.fingerprint, self.job.uses_xla)
             self._announce(folder, state, resume)
             listeners = [*self._listeners(folder), *extra_listeners]
             splits = self.data.splits
-            with engine.training(), folder.unfinished() if engine.is_chief else nullcontext():
+            with folder.unfinished() if engine.is_chief else nullcontext():
                 fit(self.stages, splits, engine, seed=recipe.seed, state=state, listeners=listeners)
 
     def _starting_state(self, folder: RunFolder, resume: bool) -> TrainState:
@@ -153,7 +181,7 @@ class _Session:
     def _listeners(self, folder: RunFolder) -> list[Listener]:
         from kdrop.runs._advice import Advice
 
-        training, task = self.recipe.training, self.data.preprocessing.task
+        training = self.recipe.training
         listeners: list[Listener] = [Advice(self.messages), Progress(self.messages)]
         if self.engine.is_chief:
             listeners.append(HistoryWriter(folder))
@@ -162,22 +190,13 @@ class _Session:
         # At the end, the last weights are checkpointed before the best ones take their place.
         checkpointer = Checkpointer(folder, training.checkpoint_seconds)
         listeners += [checkpointer, StopOnSignal(checkpointer)]
-        if stopping := training.early_stopping:
-            listeners.append(EarlyStopping(monitored_metric(training, task), stopping.patience))
-        return [*listeners, ResultWriter(folder, self.recipe, self.data, self.model, self.began)]
-
-    def _write_setup(self, folder: RunFolder) -> None:
-        manifest = Manifest(
-            data_fingerprint=self.data.fingerprint,
-            xla=self.engine.uses_xla(self.model),
-            recipe=self.recipe.model_dump(mode="json", exclude={"strategy"}),
-        )
-        folder.write_record(folder.manifest, manifest)
-        folder.write_text(folder.recipe, _tree.dump(self.recipe.plain()))
+        return [*listeners, *self.job.stopping(), Conclusion(self.job, self.began, folder)]
 
     def _announce(self, folder: RunFolder, state: TrainState, resume: bool) -> None:
-        say, parameters = self.messages.say, trainable_parameters(self.model)
-        say(f"Training {parameters:,} parameters on {self.engine.describe()} into {folder.path}")
+        say, parameters = self.messages.say, trainable_parameters(self.job.model)
+        nets = f"{self.recipe.ensemble.folds} nets of " if self.recipe.ensemble else ""
+        devices = self.engine.describe()
+        say(f"Training {nets}{parameters:,} parameters on {devices} into {folder.path}")
         say("Examples: " + ", ".join(f"{len(s):,} {name}" for name, s in self.data.splits.items()))
         for name, note in self.data.notes.items():
             say(describe_note(name, note))

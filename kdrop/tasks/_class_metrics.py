@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from kdrop.tasks._metric import EXAMPLES, Metric, Outcome
+from kdrop.tasks._metric import EXAMPLES, Metric, Outcome, if_covered, uncertainty_metric
 
 _MIN_PROBABILITY = np.finfo("float32").tiny
 _MAX_CLASSES_TO_RANK = 200
@@ -72,6 +72,33 @@ def _ranking_score(name: str, outcome: Outcome) -> float | None:
     return float(np.mean([score(outcome.targets == c, outcome.predictions[:, c]) for c in classes]))
 
 
+def reliability(probabilities: np.ndarray, labels: np.ndarray, bins: int = 10) -> list[np.ndarray]:
+    """The mean confidence, the accuracy and the count in each occupied bin of confidence."""
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+    which = np.minimum((confidence * bins).astype(int), bins - 1)
+    counts = np.bincount(which, minlength=bins)
+    totals = (np.bincount(which, values, bins)[counts > 0] for values in (confidence, right))
+    return [*(total / counts[counts > 0] for total in totals), counts[counts > 0]]
+
+
+def _calibration_error(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    confidence, accuracy, counts = reliability(probabilities, labels)
+    return float(np.average(np.abs(confidence - accuracy), weights=counts))
+
+
+def _uncalibrated_error(outcome: Outcome) -> float | None:
+    is_tempered = outcome.task.temperature != 1
+    return _calibration_error(outcome.outputs, outcome.targets) if is_tempered else None
+
+
+def _sets(outcome: Outcome) -> np.ndarray:
+    return np.asarray(outcome.task.covering(outcome.outputs, outcome.coverage)["in_set"])
+
+
+def _coverage(outcome: Outcome) -> float:
+    return outcome.mean(_sets(outcome)[np.arange(len(outcome.targets)), outcome.targets])
+
+
 def _ranking(name: str, label: str) -> Metric:
     compute = functools.partial(_ranking_score, f"{name}_score")
     return Metric(name, label, compute, ".4f", higher_is_better=True, slow=True)
@@ -113,4 +140,24 @@ METRICS = (
     F1,
     _ranking("roc_auc", "ROC AUC"),
     _ranking("average_precision", "average precision"),
+    uncertainty_metric("log_likelihood", "log-likelihood", lambda o: -_log_loss(o), ".4f"),
+    uncertainty_metric(
+        "calibration_error",
+        "calibration error",
+        lambda o: _calibration_error(o.predictions, o.targets),
+        ".2%",
+    ),
+    uncertainty_metric(
+        "uncalibrated_error", "calibration error before scaling", _uncalibrated_error, ".2%"
+    ),
+    uncertainty_metric("coverage", "coverage", if_covered(_coverage), ".1%"),
+    uncertainty_metric(
+        "set_size", "mean set size", if_covered(lambda o: o.mean(_sets(o).sum(axis=1))), ".2f"
+    ),
+    uncertainty_metric(
+        "surest_half_error_rate",
+        "error on the surest half",
+        lambda o: _error_rate(o.surest(0.5)),
+        ".2%",
+    ),
 )

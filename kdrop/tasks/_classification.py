@@ -1,4 +1,6 @@
+import itertools
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, final
@@ -7,8 +9,11 @@ import numpy as np
 
 from kdrop.errors import DataError, UsageError, suggest
 from kdrop.tasks import _class_metrics as class_metrics
+from kdrop.tasks import _conformal as conformal
+from kdrop.tasks._conformal import OrderStatistics
 from kdrop.tasks._metric import Outcome, Scores
 from kdrop.tasks._task import ClassWeight, Columns, Task
+from kdrop.tasks._temperature import fit_temperature, tempered
 
 _POSITIVE_NAMES = ("1", "true", "t", "yes", "y", "positive", "pos")
 _THRESHOLD_METRICS = (class_metrics.ERROR_RATE, class_metrics.BALANCED_ACCURACY, class_metrics.F1)
@@ -26,6 +31,8 @@ class Classification(Task):
         positive: Of two classes, the position of the one that is looked for.
         class_weights: The answer is the class whose probability, times its weight, is highest.
         threshold: If set, the answer is instead the positive class from this probability up.
+        temperature: Softens the model's probabilities if above 1, and sharpens them if below.
+        true_chances: For each class, the probabilities that its held-out examples were given.
     """
 
     classes: list[str] = field()
@@ -33,6 +40,8 @@ class Classification(Task):
     positive: int = 1
     class_weights: list[float] | None = None
     threshold: float | None = None
+    temperature: float = 1.0
+    true_chances: list[OrderStatistics] | None = None
 
     name = "classification"
     metrics = class_metrics.METRICS
@@ -45,6 +54,7 @@ class Classification(Task):
     gives_probabilities = True
     output_meaning = "The probability of each of `classes`."
     starter_rates = (0.2, 0.5)
+    output_layer = "Dense: {{units: {units}, activation: softmax}}"
 
     @classmethod
     def fit(cls, targets: np.ndarray, classes: Sequence[str] | None) -> Self:
@@ -108,6 +118,14 @@ class Classification(Task):
             return "The answer is the class whose probability, times its weight, is highest."
         return f"F1 and average precision are those of {positive!r}." if self.outputs == 2 else None
 
+    def answer_rule(self) -> dict[str, Any]:
+        if self.threshold is not None:
+            values = {"positive": self.classes[self.positive], "threshold": self.threshold}
+            return {"answer": "`positive`, if its probability is at least `threshold`.", **values}
+        if self.class_weights:
+            return {"answer": self.describe_answers(), "class_weights": self.class_weights}
+        return {"answer": "The class with the highest probability."}
+
     def encode_targets(self, targets: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         labels, inverse = np.unique(targets, return_inverse=True)
         by_position = self.indexed and labels.dtype.kind in "iuf"
@@ -125,11 +143,60 @@ class Classification(Task):
             )
         return indices
 
-    def answer(self, predictions: np.ndarray) -> np.ndarray:
+    def decode(self, outputs: Any, xp: Any = np) -> Any:
+        return tempered(outputs, self.temperature, xp)
+
+    def combine(self, outputs: Sequence[Any], xp: Any = np) -> Any:
+        return xp.mean(xp.stack(outputs), axis=0)
+
+    def answer(self, predictions: Any, xp: Any = np) -> Any:
         if self.threshold is not None:
             is_positive = predictions[:, self.positive] >= self.threshold
-            return np.where(is_positive, self.positive, 1 - self.positive)
-        return np.asarray((predictions * (self.class_weights or 1)).argmax(axis=1))
+            return xp.where(is_positive, self.positive, 1 - self.positive)
+        weights = np.array(self.class_weights or 1, "float32")
+        return xp.argmax(predictions * weights, axis=1)
+
+    def calibrated(self, held_out: Outcome) -> Self:
+        labels, weights = held_out.targets, held_out.weights
+        temperature = fit_temperature(held_out.outputs, labels, weights)
+        chances = tempered(held_out.outputs, temperature)[np.arange(len(labels)), labels]
+        counted = np.flatnonzero(np.ones(len(labels)) if weights is None else weights)
+        counted = counted[np.argsort(labels[counted], kind="stable")]
+        ends = np.cumsum(np.bincount(labels[counted], minlength=self.outputs))
+        by_class = map(OrderStatistics.of, np.split(chances[counted], ends[:-1]))
+        return replace(self, temperature=temperature, true_chances=[*by_class])
+
+    def check_coverage(self, coverage: float) -> None:
+        most = self.true_chances and max(own.count for own in self.true_chances)
+        conformal.require_examples(
+            most or None, conformal.risk_of(coverage), coverage, " of a class"
+        )
+
+    def warn_of_coverage(self, coverage: float) -> None:
+        needed = conformal.examples_needed(conformal.risk_of(coverage))
+        by_class = zip(self.classes, self.true_chances or (), strict=False)
+        if rare := [name for name, own in by_class if own.count < needed]:
+            warnings.warn(
+                f"every set holds {', '.join(map(repr, rare)):.200}: to rule a class out at a "
+                f"coverage of {coverage:g} takes {needed:,} held-out examples of it",
+                stacklevel=1,
+            )
+
+    def sets(self, outputs: np.ndarray, coverage: float) -> np.ndarray:
+        in_set = self.covering(outputs, coverage)["in_set"]
+        self.warn_of_coverage(coverage)
+        return np.asarray(in_set)
+
+    def covering(self, outputs: Any, coverage: float, xp: Any = np) -> dict[str, Any]:
+        """Each class has a threshold of its own, so rare ones are covered as common ones are."""
+        self.check_coverage(coverage)
+        floors = [max(own.floor(1 - coverage), 0) for own in self.true_chances or ()]
+        chances, positions = self.decode(outputs, xp), np.arange(self.outputs, dtype="int32")
+        is_answer = xp.equal(xp.expand_dims(self.answer(chances, xp), 1), positions)
+        return {"in_set": xp.logical_or(chances >= np.array(floors, "float32"), is_answer)}
+
+    def doubt(self, outputs: np.ndarray) -> np.ndarray:
+        return np.asarray(1 - self.decode(outputs).max(axis=1))
 
     def with_class_weight(self, given: ClassWeight, targets: np.ndarray) -> Self:
         counts = np.maximum(np.bincount(targets, minlength=self.outputs), 1)
@@ -181,12 +248,26 @@ class Classification(Task):
     def answer_columns(self, predictions: np.ndarray) -> Columns:
         return {"prediction": np.array(self.classes, object)[self.answer(predictions)]}
 
-    def prediction_columns(self, predictions: np.ndarray) -> Columns:
+    def prediction_columns(
+        self, outputs: np.ndarray, coverage: float | None = None, sampled: Any = None
+    ) -> Columns:
+        predictions = self.decode(outputs) if sampled is None else sampled.mean
         by_class = zip(self.classes, predictions.T, strict=True)
-        return self.answer_columns(predictions) | {f"p_{name}": own for name, own in by_class}
+        columns = self.answer_columns(predictions) | {f"p_{name}": own for name, own in by_class}
+        if sampled is not None:
+            columns |= {
+                "entropy": sampled.entropy,
+                "mutual_information": sampled.mutual_information,
+            }
+        return columns if coverage is None else columns | self._set_column(outputs, coverage)
 
-    def uncertainty_columns(self, uncertainty: Any) -> Columns:
-        return {name: getattr(uncertainty, name) for name in ("entropy", "mutual_information")}
+    def _set_column(self, outputs: np.ndarray, coverage: float) -> Columns:
+        in_set = self.covering(outputs, coverage)["in_set"]
+        packed = np.packbits(in_set, axis=1)
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        names = ["|".join(itertools.compress(self.classes, in_set[row])) for row in firsts]
+        return {"classes": np.array(names, object)[which]}
 
 
 def _names(labels: np.ndarray) -> np.ndarray:

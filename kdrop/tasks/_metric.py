@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from kdrop.tasks._conformal import DEFAULT_COVERAGE
+
 Scores = dict[str, float]  # By the metrics' names.
 
 
@@ -17,12 +19,14 @@ class Outcome:
         outputs: The model's.
         encoded_targets: As the loss takes them.
         weights: How much each example counts, if not equally.
+        coverage: What the intervals or sets that are scored should have.
     """
 
     task: Any
     outputs: np.ndarray
     encoded_targets: np.ndarray
     weights: np.ndarray | None = None
+    coverage: float = DEFAULT_COVERAGE
 
     @cached_property
     def predictions(self) -> np.ndarray:
@@ -38,6 +42,20 @@ class Outcome:
     def answers(self) -> np.ndarray:
         """The predictions in the form of `targets`."""
         return np.asarray(self.task.answer(self.predictions))
+
+    def surest(self, share: float) -> "Outcome":
+        """Set aside the examples that the model is least sure of.
+
+        Args:
+            share: How many to keep.
+
+        Returns:
+            The outcome for the rest.
+        """
+        doubts = self.task.doubt(self.outputs)
+        kept = np.argsort(doubts, kind="stable")[: max(1, round(share * len(doubts)))]
+        weights = None if self.weights is None else self.weights[kept] + 1e-30
+        return Outcome(self.task, self.outputs[kept], self.encoded_targets[kept], weights)
 
     def mean(self, values: np.ndarray) -> float:
         """Average over the examples, by their weights.
@@ -65,6 +83,7 @@ class Metric:
         tracked: Whether histories and comparisons follow it. A count, or a fact about the data
             alone, is only in a result.
         slow: Whether a history follows it only if it is `training.score`.
+        of_uncertainty: Whether it is about the error bars, and so only for a finished model.
     """
 
     name: str
@@ -74,6 +93,7 @@ class Metric:
     higher_is_better: bool = False
     tracked: bool = True
     slow: bool = False
+    of_uncertainty: bool = False
 
     def format(self, value: float, sign: str = "") -> str:
         """Write a value out.
@@ -104,3 +124,14 @@ class Metric:
 
 
 EXAMPLES = Metric("examples", "examples", lambda outcome: len(outcome.outputs), ",", tracked=False)
+
+
+def uncertainty_metric(
+    name: str, label: str, compute: Callable[[Outcome], float | None], spec: str = ".5g"
+) -> Metric:
+    return Metric(name, label, compute, spec, slow=True, of_uncertainty=True)
+
+
+def if_covered(compute: Callable[[Outcome], float]) -> Callable[[Outcome], float | None]:
+    """A score of intervals or sets applies only where the task can give them."""
+    return lambda outcome: compute(outcome) if outcome.task.can_cover(outcome.coverage) else None

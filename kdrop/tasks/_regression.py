@@ -1,6 +1,6 @@
-import math
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, final
 
 import numpy as np
@@ -8,31 +8,15 @@ import numpy as np
 from kdrop._base.statistics import mean_and_spread
 from kdrop._base.text import counted
 from kdrop.errors import DataError
-from kdrop.tasks._metric import EXAMPLES, Metric, Outcome, Scores
+from kdrop.tasks import _conformal as conformal
+from kdrop.tasks import _number_metrics as number_metrics
+from kdrop.tasks._metric import Outcome, Scores
+from kdrop.tasks._spread import Parts, Spread
 from kdrop.tasks._task import Columns, Task
 
 _VALUES_PER_BLOCK = 2**19
-
-
-def _rmse(outcome: Outcome) -> float:
-    return math.sqrt(outcome.mean(np.square(outcome.predictions - outcome.targets)))
-
-
-def _mae(outcome: Outcome) -> float:
-    return outcome.mean(np.abs(outcome.predictions - outcome.targets))
-
-
-def _constant_rmse(outcome: Outcome) -> float:
-    mean = np.average(outcome.targets, axis=0, weights=outcome.weights)
-    return math.sqrt(outcome.mean(np.square(outcome.targets - mean)))
-
-
-def _r2(outcome: Outcome) -> float | None:
-    if len(outcome.targets) < 2:
-        return None
-    from sklearn.metrics import r2_score
-
-    return float(r2_score(outcome.targets, outcome.predictions, sample_weight=outcome.weights))
+_MAX_OWN_SHARE = 0.6
+_HUGE = 3e38
 
 
 @final
@@ -43,36 +27,33 @@ class Regression(Task):
     Attributes:
         offset: Each target's mean.
         scale: Each target's standard deviation.
+        non_negative: For each, whether no training example was below 0. Nor is any answer.
+        spread: What gives the error bars, once the task is calibrated.
     """
 
     offset: list[float] = field()
     scale: list[float] = field()
+    non_negative: list[bool] | None = None
+    spread: Spread | None = None
 
     name = "regression"
-    primary_metric = loss_metric = Metric("rmse", "RMSE", _rmse)
-    constant_metric = Metric(
-        "constant_rmse", "RMSE of guessing the mean", _constant_rmse, tracked=False
-    )
-    metrics = (
-        EXAMPLES,
-        primary_metric,
-        Metric("mae", "mean absolute error", _mae),
-        constant_metric,
-        Metric("r2", "R²", _r2, ".4f", higher_is_better=True, slow=True),
-    )
+    metrics = number_metrics.METRICS
+    primary_metric = loss_metric = number_metrics.RMSE
+    constant_metric = number_metrics.CONSTANT_RMSE
     constant_guess = "the mean"
     default_loss = "MeanSquaredError"
     output_activation = "linear"  # No bounded or one-sided output could reach standardised targets.
     gives_probabilities = False
     output_meaning = "The targets, in their own units."
     starter_rates = (0.0, 0.1)  # Dropout biases a linear output.
+    output_layer = "MeanAndSpread: {{units: {units}}}"
 
     @classmethod
     def fit(cls, targets: np.ndarray, classes: Sequence[str] | None) -> Self:
         numbers = _numbers(targets)
         step = max(1, _VALUES_PER_BLOCK // numbers.shape[1])
         mean, spread = mean_and_spread(np.split(numbers, range(step, len(numbers), step)))
-        return cls(mean.tolist(), spread.tolist())
+        return cls(mean.tolist(), spread.tolist(), (numbers.min(axis=0) >= 0).tolist())
 
     @classmethod
     def describe_outputs(cls, count: int) -> str:
@@ -99,17 +80,95 @@ class Regression(Task):
             raise DataError(f"each example has {numbers.shape[1]} targets, not {self.outputs}")
         return ((numbers - self.offset) / self.scale).astype("float32")
 
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs * np.array(self.scale) + self.offset
+    def decode(self, outputs: Any, xp: Any = np) -> Any:
+        return self._in_own_units(Parts.of(outputs, self.outputs).mean, xp)
 
     def decode_targets(self, targets: np.ndarray) -> np.ndarray:
         return targets * np.array(self.scale) + self.offset
 
+    def combine(self, outputs: Sequence[Any], xp: Any = np) -> Any:
+        members, count = xp.stack(outputs), len(outputs)
+        means = members[:, :, : self.outputs]
+        squares = xp.square(means - xp.mean(means, axis=0))
+        return xp.concatenate(
+            [xp.mean(members, axis=0), xp.sum(squares, axis=0) / (count - 1)], axis=-1
+        )
+
+    def calibrated(self, held_out: Outcome) -> Self:
+        parts = Parts.of(held_out.outputs.astype("float64"), self.outputs)
+        return replace(self, spread=Spread.fit(parts, held_out.encoded_targets, held_out.weights))
+
+    def for_ensemble(self, outputs: np.ndarray, trained: np.ndarray, targets: np.ndarray) -> Self:
+        # Averaging takes away the error that members do not share. Among those that trained on an
+        # example, that error and the rest have shrunk alike, so they show its share.
+        count = len(outputs)
+        if self.spread is None or count < 3:
+            return self
+        means = np.where(trained[..., None], outputs[..., : self.outputs], np.nan)
+        own = np.nanvar(means, axis=0, ddof=1).mean(axis=0)
+        share = own / np.maximum(np.nanmean(np.square(means - targets), axis=(0, 1)), 1e-30)
+        return replace(
+            self, spread=self.spread.for_ensemble(np.minimum(share, _MAX_OWN_SHARE), count)
+        )
+
+    def check_coverage(self, coverage: float) -> None:
+        count = self.spread.room_below[0].count if self.spread else None
+        conformal.require_examples(count, conformal.risk_of(coverage) / 2, coverage)
+
+    def covering(self, outputs: Any, coverage: float, xp: Any = np) -> dict[str, Any]:
+        self.check_coverage(coverage)
+        assert self.spread
+        ends = self.spread.interval(Parts.of(outputs, self.outputs), 1 - coverage, xp)
+        lower, upper = (self._in_own_units(end, xp) for end in ends)
+        return {"sd": self.sd(outputs, xp), "lower": lower, "upper": upper}
+
+    def intervals(self, outputs: np.ndarray, coverage: float) -> np.ndarray:
+        found = self.covering(outputs, coverage)
+        ends = np.stack([found["lower"], found["upper"]], axis=-1)
+        return ends[:, 0] if self.outputs == 1 else ends
+
+    def sd(self, outputs: Any, xp: Any = np) -> Any:
+        if self.spread is None:
+            raise conformal.not_calibrated()
+        variance = self.spread.variance(Parts.of(outputs, self.outputs), xp)
+        return xp.sqrt(variance) * _constant(self.scale, xp)
+
+    def doubt(self, outputs: np.ndarray) -> np.ndarray:
+        if self.spread is None:
+            return np.zeros(len(outputs))
+        return np.asarray(np.square(self.sd(outputs)).sum(axis=1))
+
     def answer_columns(self, predictions: np.ndarray) -> Columns:
         return _numbered("prediction", predictions)
 
-    def uncertainty_columns(self, uncertainty: Any) -> Columns:
-        return _numbered("sd", uncertainty.sd)
+    def prediction_columns(
+        self, outputs: np.ndarray, coverage: float | None = None, sampled: Any = None
+    ) -> Columns:
+        blocks = {"prediction": self.decode(outputs)}
+        if self.spread:
+            blocks["sd"] = self.sd(outputs)
+        if coverage is not None:
+            blocks |= self.covering(outputs, coverage)
+        if sampled is not None:
+            if self.spread is None:
+                message = f"`sd` leaves out the noise in the target: {conformal.not_calibrated()}"
+                warnings.warn(message, stacklevel=1)
+            sd = np.maximum(blocks.get("sd", 0), sampled.sd)
+            blocks |= {"prediction": sampled.mean, "sd": sd, "model_sd": sampled.sd}
+        return {
+            key: column for name in blocks for key, column in _numbered(name, blocks[name]).items()
+        }
+
+    def _in_own_units(self, values: Any, xp: Any) -> Any:
+        values = values * _constant(self.scale, xp) + _constant(self.offset, xp)
+        if not any(self.non_negative or ()):
+            return values
+        return xp.maximum(values, _constant(np.where(self.non_negative or (), 0, -_HUGE), xp))
+
+
+def _constant(values: Any, xp: Any) -> np.ndarray:
+    """An export computes in float32, and kdrop itself keeps every digit of a large target."""
+    return np.array(values, "float64" if xp is np else "float32")
 
 
 def _numbers(targets: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from kdrop.errors import UsageError, suggest
+from kdrop.tasks._conformal import DEFAULT_COVERAGE
 from kdrop.tasks._metric import Metric, Outcome, Scores
 
 Columns = dict[str, Any]
@@ -29,6 +30,7 @@ class Task(ABC):
         gives_probabilities: Whether an example's outputs are a distribution over `classes`.
         output_meaning: What a prediction is, in a sentence.
         starter_rates: The dropout rates of many inputs, and of hidden units, in a new recipe.
+        output_layer: What a new recipe ends in, with a place for the number of `units`.
         classes: The class that each output stands for, if any.
         class_weights: How much an example of each counts in the loss, if not equally.
         scale: With `offset`, takes the model's outputs to predictions.
@@ -45,6 +47,7 @@ class Task(ABC):
     gives_probabilities: ClassVar[bool]
     output_meaning: ClassVar[str]
     starter_rates: ClassVar[tuple[float, float]]
+    output_layer: ClassVar[str]
 
     classes: list[str] | None = None
     class_weights: list[float] | None = None
@@ -92,7 +95,7 @@ class Task(ABC):
     @classmethod
     def chosen_metric(cls, name: str) -> Metric:
         """The one that a user has named, or `UsageError`."""
-        names = [metric.name for metric in cls.tracked_metrics()]
+        names = [metric.name for metric in cls.tracked_metrics() if not metric.of_uncertainty]
         if name not in names:
             raise UsageError(f"a {cls.name} has no score {name!r}{suggest(name, names)}")
         return cls.metric(name)
@@ -120,19 +123,72 @@ class Task(ABC):
         """How a prediction becomes an answer, in a sentence, if that needs saying."""
         return None
 
+    def answer_rule(self) -> dict[str, Any]:
+        """The same for an export's description, with the values that it needs."""
+        return {}
+
     @abstractmethod
     def encode_targets(self, targets: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """Raw targets as the loss takes them. `rows` are their places in a file, for a message."""
 
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """The model's outputs as predictions."""
-        return outputs
+    @abstractmethod
+    def decode(self, outputs: Any, xp: Any = np) -> Any:
+        """The model's outputs as predictions. `xp` is NumPy, or `keras.ops` for an export."""
+
+    @abstractmethod
+    def combine(self, outputs: Sequence[Any], xp: Any = np) -> Any:
+        """An ensemble's outputs, from those of its members."""
+
+    @abstractmethod
+    def calibrated(self, held_out: Outcome) -> Self:
+        """The task with its probabilities, or its error bars, fitted to held-out examples."""
+
+    def for_ensemble(self, outputs: np.ndarray, trained: np.ndarray, targets: np.ndarray) -> Self:
+        """The task for an ensemble, where it was `calibrated` on one member at a time.
+
+        `outputs` are each member's for some training examples, and `trained` says which it saw.
+        """
+        return self
+
+    @abstractmethod
+    def check_coverage(self, coverage: float) -> None:
+        """Raise `UsageError` unless there were enough held-out examples to promise this."""
+
+    def can_cover(self, coverage: float) -> bool:
+        try:
+            self.check_coverage(coverage)
+        except UsageError:
+            return False
+        return True
+
+    def warn_of_coverage(self, coverage: float) -> None:  # noqa: B027
+        """Say what a user who asks for this coverage should know, if anything."""
+
+    def sd(self, outputs: Any, xp: Any = np) -> Any:
+        """That of a new observation, in the targets' units."""
+        raise UsageError(f"a {self.name} has no standard deviations; ask for sets of classes")
+
+    def intervals(self, outputs: np.ndarray, coverage: float) -> np.ndarray:
+        """As `Predictor.predict_interval`."""
+        raise UsageError(f"a {self.name} has no intervals; ask for sets of classes")
+
+    def sets(self, outputs: np.ndarray, coverage: float) -> np.ndarray:
+        """As `Predictor.predict_set`."""
+        raise UsageError(f"a {self.name} has no sets of classes; ask for intervals")
+
+    @abstractmethod
+    def covering(self, outputs: Any, coverage: float, xp: Any = np) -> dict[str, Any]:
+        """The intervals' ends, or the sets of classes, that hold the truth this often; by name."""
+
+    @abstractmethod
+    def doubt(self, outputs: np.ndarray) -> np.ndarray:
+        """For each example, a number that is higher where the model is less sure."""
 
     def decode_targets(self, targets: np.ndarray) -> np.ndarray:
         """Encoded targets as the metrics take them."""
         return targets
 
-    def answer(self, predictions: np.ndarray) -> np.ndarray:
+    def answer(self, predictions: Any, xp: Any = np) -> Any:
         """The one answer that each prediction comes to."""
         return predictions
 
@@ -150,9 +206,10 @@ class Task(ABC):
         targets: np.ndarray,
         weights: np.ndarray | None = None,
         metrics: Sequence[Metric] | None = None,
+        coverage: float = DEFAULT_COVERAGE,
     ) -> Scores:
         """The scores that apply, for outputs and encoded targets; by default, all there are."""
-        outcome = Outcome(self, outputs, targets, weights)
+        outcome = Outcome(self, outputs, targets, weights, coverage)
         values = {m.name: m.compute(outcome) for m in metrics or self.metrics if m.compute}
         scores = {name: value for name, value in values.items() if value is not None}
         return scores if metrics else scores | self.detailed_scores(outcome)
@@ -172,10 +229,8 @@ class Task(ABC):
     def answer_columns(self, predictions: np.ndarray) -> Columns:
         """The answers, as people write them."""
 
-    def prediction_columns(self, predictions: np.ndarray) -> Columns:
-        """What `kdrop predict` prints."""
-        return self.answer_columns(predictions)
-
     @abstractmethod
-    def uncertainty_columns(self, uncertainty: Any) -> Columns:
-        """What `--samples` adds to that."""
+    def prediction_columns(
+        self, outputs: np.ndarray, coverage: float | None = None, sampled: Any = None
+    ) -> Columns:
+        """What `kdrop predict` prints. `sampled` is an `averaging.Uncertainty`, for `--samples`."""

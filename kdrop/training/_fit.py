@@ -4,8 +4,6 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,10 @@ import numpy as np
 from kdrop.data import Split
 from kdrop.data._batches import Batches
 from kdrop.errors import Diverged
-from kdrop.inference import Predictor
-from kdrop.tasks import Scores
 from kdrop.training._engine import Engine, TrainFunction
 from kdrop.training._stage import Stage, optimizer_setting
 from kdrop.training._state import EpochRecord, TrainState
-from kdrop.training._variables import all_variables, model_variables, restore, snapshot
+from kdrop.training._trainer import Trainer
 
 # Long enough to hide the cost of a call, short enough to answer Ctrl-C promptly.
 _SECONDS_PER_CALL = 1.0
@@ -43,26 +39,26 @@ class Listener:
 
     monitored_splits: Sequence[str] = ()
 
-    def on_train_begin(self, trainer: "Trainer") -> None:
+    def on_train_begin(self, trainer: Trainer) -> None:
         """Training starts, or goes on from `trainer.state`."""
 
-    def on_stage_begin(self, trainer: "Trainer") -> None:
+    def on_stage_begin(self, trainer: Trainer) -> None:
         """A stage with epochs left to run starts, or goes on."""
 
-    def on_steps_end(self, trainer: "Trainer") -> None:
+    def on_steps_end(self, trainer: Trainer) -> None:
         """About a second's steps are done, or the epoch's last ones. The state can be saved."""
 
-    def on_epoch_end(self, trainer: "Trainer", record: EpochRecord) -> None:
+    def on_epoch_end(self, trainer: Trainer, record: EpochRecord) -> None:
         """An epoch is done, and `record` has been added to the history."""
 
-    def should_stop(self, trainer: "Trainer") -> bool:
+    def should_stop(self, trainer: Trainer) -> bool:
         """Asked before each epoch: return true to end the stage instead."""
         return False
 
-    def on_stage_end(self, trainer: "Trainer") -> None:
+    def on_stage_end(self, trainer: Trainer) -> None:
         """The stage that began is done."""
 
-    def on_train_end(self, trainer: "Trainer") -> None:
+    def on_train_end(self, trainer: Trainer) -> None:
         """All the stages are done."""
 
     def close(self) -> None:
@@ -96,112 +92,6 @@ def fit(
     return trainer.state
 
 
-class Trainer:
-    """What a `Listener` sees of training.
-
-    Attributes:
-        stages: All of them, in order.
-        data: The encoded examples, by split.
-        engine: The devices. `engine.is_chief` says whether this worker should write and print.
-        state: How far training has got.
-        steps_per_epoch: In the current stage.
-    """
-
-    def __init__(
-        self, stages: Sequence[Stage], data: Mapping[str, Split], engine: Engine, state: TrainState
-    ) -> None:
-        self.stages, self.data, self.engine, self.state = stages, data, engine, state
-        self.steps_per_epoch = 0
-        self._is_settled = False
-        self._unaveraged: dict[str, np.ndarray] = {}
-        self._features: dict[str, Split] = {}
-
-    @property
-    def stage(self) -> Stage:
-        """The current stage."""
-        return self.stages[self.state.stage]
-
-    def outputs(self, split: str) -> np.ndarray:
-        """Run the last stage's mean network. All workers must do so together.
-
-        Args:
-            split: The name of one of `data`.
-
-        Returns:
-            The model's outputs for each example.
-        """
-        self.settle()
-        return self._predictor.outputs(self.examples(self.stages[-1], split).inputs)
-
-    def score(self, split: str) -> Scores:
-        """Score the last stage's mean network. All workers must do so together.
-
-        Args:
-            split: The name of one of `data`.
-
-        Returns:
-            The scores that a history has.
-        """
-        examples, metrics = self.data[split], self.stages[-1].metrics
-        task = self._predictor.task
-        return task.score(self.outputs(split), examples.targets, examples.weights, metrics)
-
-    def settle(self) -> None:
-        """Make the last stage's model the one to score or keep, until the next step.
-
-        It takes the optimiser's moving average of the weights, if there is one, and brings batch
-        normalisation up to date.
-        """
-        stage = self.stages[-1]
-        if self._is_settled:
-            return
-        if stage.optimizer.use_ema and optimizer_setting(stage.optimizer, "iterations"):
-            weights = {name: v for name, v in model_variables(stage).items() if v.trainable}
-            self._unaveraged = snapshot(weights)
-            stage.optimizer.finalize_variable_values(stage.model.trainable_variables)
-        if stage.recalibrates:
-            self._predictor.recalibrate_batch_norm(self.examples(stage, "train").inputs)
-        self._is_settled = True
-
-    def unsettle(self) -> None:
-        """Go back to the weights that training works on."""
-        if self._unaveraged:
-            variables = model_variables(self.stages[-1])
-            restore({name: variables[name] for name in self._unaveraged}, self._unaveraged)
-        self._is_settled, self._unaveraged = False, {}
-
-    def snapshot(self) -> dict[str, np.ndarray]:
-        """Copy what training would go on from.
-
-        Returns:
-            The value of every variable of every stage, by name.
-        """
-        return snapshot(all_variables(self.stages)) | self._unaveraged
-
-    def examples(self, stage: Stage, name: str) -> Split:
-        """Give a split as a stage takes it: through its frozen part, if it has one.
-
-        Args:
-            stage: One of `stages`.
-            name: The name of one of `data`.
-
-        Returns:
-            The examples.
-        """
-        split = self.data[name]
-        if stage.frozen is None:
-            return split
-        key = f"{stage.name}/{name}"
-        if key not in self._features:
-            frozen = Predictor(stage.frozen.model, stage.frozen.preprocessing, self.engine)
-            self._features[key] = replace(split, inputs=frozen.outputs(split.inputs))
-        return self._features[key]
-
-    @cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(self.stages[-1].model, self.stages[-1].preprocessing, self.engine)
-
-
 class _Loop:
     def __init__(self, trainer: Trainer, seed: int, listeners: Sequence[Listener]) -> None:
         self.trainer, self.seed, self.listeners = trainer, seed, listeners
@@ -211,17 +101,16 @@ class _Loop:
 
     def run(self) -> None:
         state, stages = self.state, self.trainer.stages
-        with ExitStack() as closing:
+        with self.engine.training(), ExitStack() as closing:
             for listener in self.listeners:
                 closing.callback(listener.close)
-            if not state.has_begun and stages[0].begin:
-                stages[0].begin()
+            if not state.has_begun:
+                _begin(stages[0])
             self._tell("on_train_begin")
             self._run_stage(stages[state.stage])
             for stage in stages[state.stage + 1 :]:
                 state.stage, state.epoch = state.stage + 1, 0
-                if stage.begin:
-                    stage.begin()
+                _begin(stage)
                 self._run_stage(stage)
             self.trainer.settle()
             self._tell("on_train_end")
@@ -240,18 +129,28 @@ class _Loop:
         if self._is_done(stage):
             return
         examples = self.trainer.examples(stage, "train")
-        batches = Batches(examples, stage.batch_size, self.engine.placement)
-        resident, compiled = self.engine.replicate(batches.resident()), {}
+        batches = Batches(
+            examples,
+            stage.batch_size,
+            self.engine.placement,
+            folds=stage.folds,
+            steps=stage.steps_per_epoch,
+        )
+        resident = self.engine.replicate(batches.resident())
         self.trainer.steps_per_epoch, self._steps_per_call = batches.steps, 1
         self._tell("on_stage_begin")
         while not self._is_done(stage):
             settings = stage.begin_epoch(self.state.epoch)
-            form = stage.restructure and stage.restructure(self.state.epoch)
-            if form not in compiled:
-                compiled = {form: self.engine.compile_training(stage)}
-            self._run_epoch(stage, batches, resident, compiled[form])
-            self._end_epoch(stage, settings)
+            self._run_epoch(stage, batches, resident, self._compiled(stage))
+            self._end_epoch(stage, settings, batches.examples)
         self._tell("on_stage_end")
+
+    def _compiled(self, stage: Stage) -> TrainFunction:
+        key = (self.engine, stage.restructure and stage.restructure(self.state.epoch))
+        if key not in stage.compiled:
+            stage.compiled[key] = self.engine.compile_training(stage)
+        train: TrainFunction = stage.compiled[key]
+        return train
 
     def _run_epoch(
         self, stage: Stage, batches: Batches, resident: object, train: TrainFunction
@@ -285,11 +184,11 @@ class _Loop:
                 f"(it was {optimizer_setting(stage.optimizer, 'learning_rate'):.3g})."
             )
 
-    def _end_epoch(self, stage: Stage, settings: dict[str, float]) -> None:
+    def _end_epoch(self, stage: Stage, settings: dict[str, float], examples: int) -> None:
         state, epoch = self.state, self.state.epoch + 1
         scores = {name: self.trainer.score(name) for name in self._splits_to_score(stage, epoch)}
         self._count_time()
-        loss = state.loss_sum / len(self.trainer.data["train"])
+        loss = state.loss_sum / examples
         seconds = round(state.epoch_seconds, 3)
         state.history.append(EpochRecord(stage.name, epoch, loss, seconds, settings, scores))
         state.epoch, state.step = epoch, 0
@@ -301,9 +200,15 @@ class _Loop:
             return []
         every = stage.evaluate_every
         if every and (epoch % every == 0 or epoch == stage.epochs):
-            return [name for name in self.trainer.data if name != "train"]
+            return self.trainer.held_out
         return sorted({name for listener in self.listeners for name in listener.monitored_splits})
 
     def _count_time(self) -> None:
         before, self._clock = self._clock, time.monotonic()
         self.state.epoch_seconds += self._clock - before
+
+
+def _begin(stage: Stage) -> None:
+    if stage.begin:
+        for _ in stage.each_member(keep_changes=True):
+            stage.begin()

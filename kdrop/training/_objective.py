@@ -20,13 +20,12 @@ def objective(
     resident: Tensors,
     batch: Tensors,
 ) -> tuple[Tensor, tuple[Tensor, list[Tensor]]]:
-    """This replica's part of the batch's mean loss.
+    """This replica's part of the batch's mean loss, for one member if there are several.
 
     It also returns the sum of the examples' losses, and the new values of `untrained`.
     """
     model, rows, weights = stage.model, batch["rows"], batch["sample_weight"]
-    variables = [*model.trainable_variables, *stage.untrained_variables]
-    values = list(zip(variables, [*trainable, *untrained], strict=True))
+    values = list(zip(stage.step_variables, [*trainable, *untrained], strict=True))
     with keras.StatelessScope(values, collect_losses=True) as scope, weighing_rows(weights):
         # Streamed inputs come with the batch, and others stay on the device.
         encoded = batch["inputs"] if "inputs" in batch else ops.take(resident["inputs"], rows, 0)
@@ -37,6 +36,6 @@ def objective(
     if "weights" in resident:
         losses = losses * ops.take(resident["weights"], rows)
     losses = losses + penalty
-    updated = [scope.get_current_value(variable) for variable in stage.untrained_variables]
+    updated = [scope.get_current_value(variable) for variable, _ in values[len(trainable) :]]
     mean = stage.optimizer.scale_loss(ops.sum(losses * weights))
     return mean, (ops.sum(ops.where(weights > 0, losses, 0.0)), updated)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +8,7 @@ from kdrop._base.types import Tensor
 from kdrop.inference import Predictor, Preprocessing
 from kdrop.schedules import Schedule
 from kdrop.tasks import Metric
+from kdrop.training._members import Members
 
 if TYPE_CHECKING:
     import keras
@@ -20,11 +21,12 @@ class Stage:
     Attributes:
         name: As the history shows it.
         model: Built, under the engine's `scope`.
-        optimizer: Built for the model's trainable variables.
+        optimizer: Built for `trainable_variables`.
         example_losses: Maps (inputs, targets) to a loss for each example, in training mode.
         preprocessing: How encoded examples become the model's inputs.
         epochs: At most.
         batch_size: Over all devices together.
+        steps_per_epoch: By default, as many as go through the examples once.
         learning_rate: By default, the optimiser's own.
         momentum: Likewise.
         noise_schedules: For adjustable noise layers, the schedule that each one's strength follows.
@@ -39,6 +41,9 @@ class Stage:
         restructure: Gives the step its form for an epoch, and returns a name for that form. A new
             name means compiling again.
         pools_rows: Whether the loss takes a mean over the global batch, for which replicas talk.
+        members: For an ensemble, the members that `model` stands for.
+        folds: For each training example, the member that holds it out.
+        compiled: What the loop has compiled for this model, by purpose.
     """
 
     name: str = "train"
@@ -48,6 +53,7 @@ class Stage:
     preprocessing: Preprocessing
     epochs: int
     batch_size: int
+    steps_per_epoch: int | None = None
     learning_rate: float | Schedule | None = None
     momentum: float | Schedule | None = None
     noise_schedules: Mapping[Any, Schedule] = field(default_factory=dict)
@@ -59,11 +65,50 @@ class Stage:
     frozen: Predictor | None = None
     restructure: Callable[[int], object] | None = None
     pools_rows: bool = False
+    members: Members | None = None
+    folds: np.ndarray | None = None
+    compiled: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def step_variables(self) -> list["keras.Variable"]:
+        """All that `example_losses` uses, those that are trained first."""
+        return [
+            *self.model.trainable_variables,
+            *self.model.non_trainable_variables,
+            *self.borrowed,
+        ]
+
+    @property
+    def trainable_variables(self) -> list["keras.Variable"]:
+        """What the optimiser changes."""
+        return [*map(self.holder_of, self.model.trainable_variables)]
 
     @property
     def untrained_variables(self) -> list["keras.Variable"]:
         """What a step uses but the optimiser leaves alone."""
-        return [*self.model.non_trainable_variables, *self.borrowed]
+        return [*map(self.holder_of, self.model.non_trainable_variables), *self.borrowed]
+
+    def holder_of(self, variable: "keras.Variable") -> "keras.Variable":
+        """Find where training keeps a value.
+
+        Args:
+            variable: One of the model's.
+
+        Returns:
+            The same, or in an ensemble the stack of every member's.
+        """
+        return self.members.stacked(variable) if self.members else variable
+
+    def each_member(self, *, keep_changes: bool = False) -> Iterable[int]:
+        """Have `model` be each member in turn, where a plain net is its own one member.
+
+        Args:
+            keep_changes: As for `Members.in_turn`.
+
+        Returns:
+            The members' positions.
+        """
+        return self.members.in_turn(keep_changes=keep_changes) if self.members else [0]
 
     @property
     def schedules(self) -> dict[str, float | Schedule | None]:
@@ -94,6 +139,8 @@ class Stage:
                 values[name] = optimizer_setting(self.optimizer, name)
         for layer, schedule in self.noise_schedules.items():
             layer.strength = values[_setting_name(layer)] = schedule(epoch)
+            if self.members:
+                self.members.share(v for v in layer.variables if v.name == "strength")
         return values
 
 

@@ -1,6 +1,7 @@
 """How far training has got."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -30,11 +31,19 @@ class EpochRecord:
 
 @dataclass(frozen=True)
 class BestEpoch:
-    """The epoch that early stopping would keep, with the model's variables by name."""
+    """The epoch that early stopping would keep, with the model's variables by name.
 
-    epoch: int
-    score: float
+    Each member of an ensemble has its own, and `epoch` and `score` are then lists.
+    """
+
+    epoch: Any
+    score: Any
     variables: dict[str, np.ndarray]
+
+    @property
+    def latest(self) -> int:
+        """The epoch, or the last of the members'."""
+        return int(np.max(self.epoch))
 
 
 @dataclass

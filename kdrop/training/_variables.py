@@ -21,7 +21,7 @@ def model_variables(stage: Stage) -> Variables:
     for model in [stage.frozen.model, stage.model] if stage.frozen else [stage.model]:
         owners = {id(v): f"{layer.name}/" for layer in model.layers for v in layer.variables}
         named += [(f"{stage.name}/{owners.get(id(v), '')}{v.name}", v) for v in model.variables]
-    return _numbering_repeats(named)
+    return _numbering_repeats((name, stage.holder_of(v)) for name, v in named)
 
 
 def all_variables(stages: Iterable[Stage]) -> Variables:

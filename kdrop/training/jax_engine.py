@@ -63,9 +63,11 @@ class JaxEngine(Engine):
         return jax.make_array_from_process_local_data(self._by_example, chunk)
 
     def compile_training(self, stage: Stage) -> TrainFunction:
-        model, optimizer = stage.model, stage.optimizer
-        groups = (model.trainable_variables, stage.untrained_variables, optimizer.variables)
+        optimizer = stage.optimizer
+        groups = (stage.trainable_variables, stage.untrained_variables, optimizer.variables)
         gradients = jax.grad(functools.partial(objective, stage), has_aux=True)
+        if stage.members:
+            gradients = jax.vmap(gradients, in_axes=(0, 0, None, 1))
 
         @functools.partial(jax.jit, donate_argnums=0, out_shardings=self._everywhere)
         def steps(
@@ -76,7 +78,7 @@ class JaxEngine(Engine):
                 batch = {key: array[index] for key, array in chunk.items()}
                 grads, (loss, untrained) = gradients(trainable, untrained, resident, batch)
                 trainable, slots = optimizer.stateless_apply(slots, grads, trainable)
-                return [trainable, untrained, slots], losses.at[index].set(loss)
+                return [trainable, untrained, slots], losses.at[index].set(loss.sum())
 
             return jax.lax.fori_loop(
                 first, last, step, (state, jax.numpy.zeros(len(chunk["rows"])))

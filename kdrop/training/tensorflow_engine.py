@@ -113,7 +113,7 @@ class TensorFlowEngine(Engine):
         return {key: self._place(np.split(array, count, axis=1)) for key, array in chunk.items()}
 
     def compile_training(self, stage: Stage) -> TrainFunction:
-        model, strategy, xla = stage.model, self._strategy, self.uses_xla(stage.model)
+        strategy, xla = self._strategy, self.uses_xla(stage.model)
 
         def gradients(trainable: list[Tensor], *arguments: Any) -> Any:
             with tf.GradientTape() as tape:
@@ -121,8 +121,11 @@ class TensorFlowEngine(Engine):
                 loss, extras = objective(stage, trainable, *arguments)
             return tape.gradient(loss, trainable), extras
 
-        # Replicas can talk only outside a function of their own, so gradients are summed there.
-        if self._distributed and stage.pools_rows:
+        # Replicas can talk only outside a function or a loop, so gradients are summed there.
+        replicas_talk = self._distributed and stage.pools_rows
+        if stage.members:
+            gradients = _for_each_member(gradients, stage.members.count, unrolled=replicas_talk)
+        if replicas_talk:
             xla = False
         else:
             compiled = xla and self._distributed
@@ -131,11 +134,11 @@ class TensorFlowEngine(Engine):
         # Even where XLA would slow the net down, it updates the weights in fewer passes.
         @tf.function(jit_compile=self.xla is not False, autograph=False)
         def fused_update(grads: list[Tensor]) -> None:
-            stage.optimizer.apply(grads, model.trainable_variables)
+            stage.optimizer.apply(grads, stage.trainable_variables)
 
         def step(resident: Tensors, chunk: Tensors, index: Tensor) -> Tensor:
             batch = self._gatherable({key: array[index] for key, array in chunk.items()}, xla)
-            trainable, untrained = model.trainable_variables, stage.untrained_variables
+            trainable, untrained = stage.trainable_variables, stage.untrained_variables
             grads, (loss, updated) = gradients(_read(trainable), _read(untrained), resident, batch)
             if self._distributed:
                 stage.optimizer.apply(grads, trainable)
@@ -204,6 +207,31 @@ class TensorFlowEngine(Engine):
         return self._strategy.experimental_distribute_values_from_function(
             lambda replica: tensors[replica.replica_id_in_sync_group % len(tensors)]
         )
+
+
+def _for_each_member(
+    gradients: Callable[..., Any], count: int, unrolled: bool
+) -> Callable[..., Any]:
+    """As JAX's `vmap` would. A loop suits any layer, and is traced and compiled only once."""
+
+    def of_all(trainable: Any, untrained: Any, resident: Tensors, batch: Tensors) -> Any:
+        def of_one(member: Tensor) -> Any:
+            own = tf.nest.map_structure(lambda x: tf.gather(x, member), (trainable, untrained))
+            own_batch = {key: tf.gather(array, member, axis=1) for key, array in batch.items()}
+            grads, (loss, updated) = gradients(*own, resident, own_batch)
+            pairs = zip(grads, own[0], strict=True)
+            dense = [tf.zeros_like(x) if g is None else tf.convert_to_tensor(g) for g, x in pairs]
+            return dense, loss, [*map(tf.convert_to_tensor, updated)]
+
+        if unrolled:
+            each = [*map(of_one, range(count))]
+            grads, losses, updated = tf.nest.map_structure(lambda *own: tf.stack(own), *each)
+        else:
+            types = [x.dtype for x in trainable], tf.float32, [x.dtype for x in untrained]
+            grads, losses, updated = tf.map_fn(of_one, tf.range(count), fn_output_signature=types)
+        return grads, (tf.reduce_sum(losses), updated)
+
+    return of_all
 
 
 def _has_max_pooling(model: keras.Model) -> bool:

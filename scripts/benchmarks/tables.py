@@ -1,51 +1,97 @@
-"""`kdrop init`'s recipe against scikit-learn's MLPClassifier, on the same split and features.
+"""kdrop's default for tables against its peers. Rewrites the table in docs/tables.md.
 
-python scripts/benchmarks/tables.py FILE LABEL
+    taskset -c 0 python -m scripts.benchmarks.tables FOLDER --only kdrop CatBoost --seeds 3
+
+What was measured is kept in tables.json, so that contestants can be run one at a time. Each
+contestant and seed has a process of its own, so that none reuses what another has compiled.
 """
 
-import sys
-import tempfile
+import argparse
+import json
+import multiprocessing
+import statistics
+import time
+from collections.abc import Mapping
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import numpy as np
-from sklearn.metrics import log_loss
-from sklearn.neural_network import MLPClassifier
+from scripts import pages
+from scripts.benchmarks.table_peers import CONTESTANTS, loss_of, read_suite
 
-import kdrop
-from kdrop.data._preparation import prepare
-from kdrop.recipe import load_recipe
-from kdrop.recipe._starter import starter_recipe
+MEASURED = Path(__file__).with_suffix(".json")
+REFERENCE = "CatBoost"
+LEAST_RATIO = 0.8  # So that one easy table cannot carry the score.
 
-SEEDS = range(3)
+Seed = Mapping[str, Mapping[str, float]]  # By table, its `loss` and `seconds`.
 
 
-def main(file: str, label: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "recipe.yaml")
-        path.write_text(starter_recipe(file, label)[0], "utf-8")
-        results = [
-            kdrop.train(path, [f"seed={s}"], out=f"{scratch}/{s}", quiet=True).result for s in SEEDS
-        ]
-        scores = {"kdrop": [(result["test_errors"], result["test_log_loss"]) for result in results]}
-        recipe = load_recipe(path)
-    train, test, validation = prepare(recipe.data, recipe.split, 10_000).splits.values()
-    x, y = (
-        np.vstack([train.inputs, validation.inputs]),
-        np.hstack([train.targets, validation.targets]),
+def race(name: str, seed: int, folder: Path) -> Seed:
+    found = {}
+    if name.startswith("kdrop"):
+        import kdrop.backend
+
+        kdrop.backend.start()  # No contestant's imports are timed.
+    for problem in read_suite(folder):
+        model, x_train, x_test = CONTESTANTS[name](problem, seed)
+        began = time.process_time()
+        model.fit(x_train, problem.y_train)
+        seconds = round(time.process_time() - began, 2)
+        found[problem.name] = {
+            "loss": float(f"{loss_of(model, problem, x_test):.6g}"),
+            "seconds": seconds,
+        }
+        print(name, seed, problem.name, found[problem.name], flush=True)
+    return found
+
+
+def table_of(measured: Mapping[str, list[Seed]]) -> tuple[list[str], list[list[str]]]:
+    def mean(name: str, table: str, key: str = "loss") -> float:
+        return statistics.fmean(seed[table][key] for seed in measured[name])
+
+    names, tables = (
+        [name for name in CONTESTANTS if name in measured],
+        sorted(measured[REFERENCE][0]),
     )
-    for name, stop in (("MLPClassifier", False), ("with early_stopping", True)):
-        peers = [MLPClassifier(early_stopping=stop, random_state=seed).fit(x, y) for seed in SEEDS]
-        outputs = [peer.predict_proba(test.inputs) for peer in peers]
-        scores[name] = [
-            ((p.argmax(axis=1) != test.targets).sum(), log_loss(test.targets, p)) for p in outputs
+    ratios = {name: [mean(name, t) / mean(REFERENCE, t) for t in tables] for name in names}
+    rows = [
+        [
+            f"`{table}`",
+            f"{mean(REFERENCE, table):.5g}",
+            *(f"{ratios[name][i]:.3f}" for name in names),
         ]
-    for name, pairs in scores.items():
-        errors, losses = zip(*pairs, strict=True)
-        print(
-            f"{name}: errors {', '.join(map(str, errors))} of {len(test):,}; "
-            f"log loss {np.mean(losses):.4f}"
-        )
+        for i, table in enumerate(tables)
+    ]
+    scores = (
+        statistics.geometric_mean(max(r, LEAST_RATIO) for r in ratios[name]) for name in names
+    )
+    rows.append(["**Score**", "", *(f"**{score:.3f}**" for score in scores)])
+    rows.append(
+        ["CPU seconds", "", *(f"{sum(mean(n, t, 'seconds') for t in tables):,.0f}" for n in names)]
+    )
+    rows.append(["Seeds", "", *(str(len(measured[name])) for name in names)])
+    return ["Table", f"{REFERENCE}'s loss", *names], rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="*", choices=CONTESTANTS, default=[*CONTESTANTS])
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        with ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+        ) as pool:
+            runs = [
+                pool.submit(race, name, seed, arguments.folder) for seed in range(arguments.seeds)
+            ]
+            seeds = [run.result() for run in runs]
+        measured = json.loads(MEASURED.read_text()) | {name: seeds}
+        MEASURED.write_text(json.dumps(measured, sort_keys=True) + "\n")
+    pages.publish("tables.md", "benchmark", *table_of(json.loads(MEASURED.read_text())))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) == 3 else sys.exit(__doc__)
+    main()

@@ -7,6 +7,10 @@ from kdrop import layers, testing
 pytestmark = pytest.mark.portable
 
 EXAMPLES = {
+    "CategoryEmbedding": ({"category_sizes": [3, 2], "units": 2}, (4,)),
+    "FeatureScale": ({"pace": 2}, (3,)),
+    "MeanAndSpread": ({"units": 2}, (3,)),
+    "NumberEmbedding": ({"numbers": 2}, (3,)),
     "Dropout": ({"rate": 0.3, "noise_shape": (None, 1, None)}, (5, 4)),
     "GaussianDropout": ({"rate": 0.3, "seed": 1}, (6,)),
     "GaussianNoise": ({"stddev": 1.5}, (3, 2)),

@@ -34,6 +34,7 @@ def test_every_paper_recipe_has_a_baseline_without_dropout():
         "mnist-fast",
         "mnist-best",
         "mnist-relu",
+        "mnist-small",
     }
     for name in PARAMETERS:
         baseline = load_recipe(load_recipe(name).baseline)

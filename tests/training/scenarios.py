@@ -22,6 +22,11 @@ SCENARIOS = {
         "model: {layers: [GaussianNoise: {stddev: {LinearDecay: {initial: 0.3, epochs: 4}}}, Dense: {units: 8, use_bias: false}, "
         "BatchNormalization, ReLU, Dropout: {rate: {LinearDecay: {initial: 0.4, epochs: 8}}}, Dense: {units: 3, activation: softmax}]}"
     ),
+    "ensemble": (
+        "ensemble: {folds: 3}\ntraining: {early_stopping: {patience: 9, monitor: loss}, learning_rate: 0.5, optimizer: {SGD: {clipnorm: 1, use_ema: true, ema_momentum: 0.5}}}\n"
+        "model: {layers: [NumberEmbedding: {units: 1, frequencies: 2}, Dense: {units: 8, use_bias: false}, BatchNormalization, "
+        "Dropout: {rate: {LinearDecay: {initial: 0.4, epochs: 8}}}, Dense: {units: 3, activation: softmax}]}"
+    ),
     "dbn": f"pretraining: {{{_RBMS}}}",
     "dbm": (
         f"pretraining: {{{_RBMS}, dbm: {{epochs: 2, batch_size: 21, learning_rate: 0.05, chains: 7, "

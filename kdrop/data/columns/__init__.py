@@ -2,7 +2,7 @@
 
 from kdrop.data.columns._category import Category, folded
 from kdrop.data.columns._encoder import Encoder
-from kdrop.data.columns._features import encode, from_json, positions, to_json
+from kdrop.data.columns._features import as_arrow, encode, from_json, positions, to_json
 from kdrop.data.columns._numbers import Date, Number, Standardized
 from kdrop.data.columns._text import Text
 
@@ -13,6 +13,7 @@ __all__ = [
     "Number",
     "Standardized",
     "Text",
+    "as_arrow",
     "encode",
     "folded",
     "from_json",

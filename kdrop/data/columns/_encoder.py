@@ -16,9 +16,11 @@ class Encoder:
 
     Attributes:
         kind: `number`, `date`, `category` or `text`.
+        missing: The cells that its reader takes for missing, so that an export can do the same.
     """
 
     kind: str
+    missing: tuple[str, ...] = ()
 
     @property
     def widths(self) -> tuple[int, int, int]:

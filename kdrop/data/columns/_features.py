@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any, final
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from kdrop.data.bag_of_words import SparseRows
@@ -50,7 +51,10 @@ def positions(encoders: Mapping[str, Encoder]) -> dict[str, list[int]]:
 
 def to_json(encoders: Mapping[str, Encoder]) -> dict[str, dict[str, Any]]:
     """The encoders as plain data."""
-    return {name: asdict(encoder) for name, encoder in encoders.items()}
+    return {
+        name: {key: value for key, value in asdict(encoder).items() if key != "missing"}
+        for name, encoder in encoders.items()
+    }
 
 
 def from_json(saved: Mapping[str, Mapping[str, Any]]) -> dict[str, Encoder]:
@@ -72,3 +76,13 @@ class _Features(Rows):
 
     def fingerprint(self) -> str:
         return fingerprint_by_reading(self.dense) + self.rest.fingerprint()
+
+
+def as_arrow(column: Any) -> pa.Array:
+    """A pandas or Polars series, an array or a list. Numbers among words become words too."""
+    if hasattr(column, "to_arrow"):
+        return column.to_arrow()
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        return pa.array([None if cell is None else str(cell) for cell in column])

@@ -88,9 +88,27 @@ class Table(DataSource):
         return delimiter
 
     def load(self) -> Dataset:
+        return self._load(self.training_cells())
+
+    def load_frame(self, frame: Any) -> Dataset:
+        """As `load`, for an Arrow table in place of the file."""
+        return self._load(self._frame_cells(frame))
+
+    def propose_frame(self, frame: Any, given: Mapping[str, Any]) -> Proposal:
+        """As `propose`, for an Arrow table. `given` are the options that this plugin has."""
+        from kdrop_plugins.datasets.table import proposal
+
+        return proposal.propose(self, self._frame_cells(frame), given)
+
+    def _frame_cells(self, frame: Any) -> "Cells":
+        from kdrop_plugins.datasets.table.sheet import from_table
+
+        return self.cells_of(from_table(frame, "the input"))
+
+    def _load(self, cells: "Cells") -> Dataset:
         from kdrop_plugins.datasets.table.leaks import Evidence
 
-        train = self.training_split(self.training_cells())
+        train = self.training_split(cells)
         values = train.inputs
         reader = self._new_file(values.kinds, values.layout, self.pipeline_version > 1)
         test, validation = (
@@ -158,8 +176,16 @@ class Table(DataSource):
 
     def encoders(self, fitted: dict[str, Any]) -> dict[str, "Encoder"]:
         from kdrop.data import columns
+        from kdrop_plugins.datasets.table.cells import missing_markers
 
-        return columns.from_json(fitted["columns"])
+        sentinels = {columns.folded(name): own for name, own in self.sentinels.items()}
+        encoders = columns.from_json(fitted["columns"])
+        for name, encoder in encoders.items():
+            own = [*self.missing, *sentinels.get(columns.folded(name), ())]
+            encoders[name] = replace(
+                encoder, missing=(*missing_markers(encoder.kind), *map(str, own))
+            )
+        return encoders
 
     def parse(self, inputs: Any, fitted: dict[str, Any]) -> "Values":
         from kdrop_plugins.datasets.table.sheet import from_table
@@ -198,7 +224,8 @@ class Table(DataSource):
         is_table = containers.is_parquet(path) if path.is_dir() else path.is_file()
         if not is_table or path.suffix.lower() in (".npy", ".npz"):
             return None
-        return proposal.propose(cls.model_validate({"path": path, "label": "", **given}), given)
+        table = cls.model_validate({"path": path, "label": "", **given})
+        return proposal.propose(table, table.training_cells(), given)
 
     def cells_of(self, sheet: "Sheet", habits: Mapping[str, Any] | None = None) -> "Cells":
         from kdrop_plugins.datasets.table.cells import Cells

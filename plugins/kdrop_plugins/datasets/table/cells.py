@@ -42,6 +42,11 @@ _TIME = r"(?i)^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]\.?m\.?)?$"
 _CLOCK = r"(?i)(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?:(?P<half>[ap])\.?m)?"
 
 
+def missing_markers(kind: str) -> tuple[str, ...]:
+    """The cells, in any case, that mean "missing" in every table."""
+    return (*_MISSING, *_MISSING_NUMBER) if kind in ("number", "date") else _MISSING
+
+
 class Cells:
     """Typed views of a sheet's columns. Missing cells become nan, or the empty string.
 

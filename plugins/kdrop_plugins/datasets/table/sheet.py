@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kdrop.data.columns import folded
+from kdrop.data.columns import as_arrow, folded
 from kdrop.errors import DataError, DataWarning, suggest
 
 
@@ -94,7 +94,7 @@ def from_table(table: Any, source: str, wanted: Collection[str] | None = None) -
         if wanted is not None and hasattr(table, "keys"):  # Other columns may not even convert.
             alike = {*map(folded, wanted)}
             table = {str(key): table[key] for key in table if folded(str(key).strip()) in alike}
-            table = {key: _as_array(column) for key, column in table.items()}
+            table = {key: as_arrow(column) for key, column in table.items()}
         table = pa.table(table)
     except (TypeError, ValueError, pa.ArrowException) as error:
         message = f"{source} must be a file, a data frame or a mapping of columns: {error}"
@@ -114,13 +114,6 @@ def from_table(table: Any, source: str, wanted: Collection[str] | None = None) -
         name: column for name, column in columns.items() if not name.startswith("__index_level_")
     }
     return Sheet(source, own, np.arange(1, len(table) + 1))
-
-
-def _as_array(column: Any) -> pa.Array:
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers among words, as a file would have them.
-        return pa.array([None if cell is None else str(cell) for cell in column])
 
 
 def listed(rows: np.ndarray) -> str:

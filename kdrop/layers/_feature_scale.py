@@ -1,0 +1,36 @@
+from collections.abc import Sequence
+from typing import Any, final
+
+import keras
+
+from kdrop._base import arguments
+from kdrop._base.types import Tensor
+
+
+@final
+@keras.saving.register_keras_serializable(package="kdrop")
+class FeatureScale(keras.layers.Layer):
+    """Multiply each feature by a learned factor, 1 + pace * w (Holzmüller et al. 2024).
+
+    With one weight, a net can then turn a column up or switch it off.
+
+    Args:
+        pace: How much faster than other weights Adam moves the factors.
+        **kwargs: As for any Keras layer.
+    """
+
+    def __init__(self, pace: float = 20.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.pace = arguments.positive("pace", pace)
+
+    def build(self, input_shape: Sequence[Any]) -> None:
+        self.gain = self.add_weight(input_shape[-1:], "zeros", name="gain")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return inputs * (1 + self.pace * self.gain)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"pace": self.pace}
