@@ -95,7 +95,8 @@ def _sections(encoder: Encoder, x: Tensor) -> Sections:
 
 @_sections.register
 def _(encoder: Number | Standardized, x: Tensor) -> Sections:
-    is_missing = tf.math.is_nan(tf.cast(x, "float32"))
+    is_missing = tf.math.is_nan(x)
+    x = tf.where(is_missing, tf.zeros_like(x), x)  # In ONNX, any later choice would be a product.
     for marker in _missing_numbers(encoder):
         is_missing |= x == marker
     if isinstance(encoder, Standardized):

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any, final
 
 import keras
+from keras import ops
 
 from kdrop._base import arguments
 from kdrop._base.types import Tensor
@@ -16,21 +17,28 @@ class FeatureScale(keras.layers.Layer):
 
     Args:
         pace: How much faster than other weights Adam moves the factors.
+        l1: Adds l1 * |factor| * mean |feature| to the loss, which drives a useless feature's factor
+            to zero. A feature that is seldom there, such as a rare word, pays as seldom.
         **kwargs: As for any Keras layer.
     """
 
-    def __init__(self, pace: float = 20.0, **kwargs: Any) -> None:
+    def __init__(self, pace: float = 20.0, l1: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.pace = arguments.positive("pace", pace)
+        self.l1 = arguments.non_negative("l1", l1)
 
     def build(self, input_shape: Sequence[Any]) -> None:
         self.gain = self.add_weight(input_shape[-1:], "zeros", name="gain")
 
-    def call(self, inputs: Tensor) -> Tensor:
-        return inputs * (1 + self.pace * self.gain)
+    def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
+        factors = 1 + self.pace * self.gain
+        if training and self.l1:
+            sizes = ops.mean(ops.abs(ops.stop_gradient(inputs)), axis=0)
+            self.add_loss(self.l1 * ops.sum(ops.abs(factors) * sizes))
+        return inputs * factors
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"pace": self.pace}
+        return super().get_config() | {"pace": self.pace, "l1": self.l1}

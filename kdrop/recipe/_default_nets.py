@@ -10,7 +10,7 @@ from kdrop.data._preparation import PreparedData
 from kdrop.recipe import _tree as tree
 from kdrop.tasks import Task
 
-_MIN_STEPS = 800
+_MIN_STEPS, _MAX_ROWS_SEEN = 800, 6_000_000
 _DENSE = """\
 model:
   layers:
@@ -47,7 +47,7 @@ _TABLE = """\
 ensemble: {{folds: {folds}}}
 model:
   layers:
-{embeddings}    - FeatureScale
+{embeddings}    - FeatureScale: {{{scaling}}}
     - &dense {{Dense: {{units: 128, kernel_initializer: he_normal}}}}
     - RMSNormalization
     - Activation: {{activation: silu}}
@@ -61,9 +61,14 @@ model:
   epochs: {epochs}  # The two schedules have the same number; change all three together.
   batch_size: {batch_size}
   optimizer: {{AdamW: {{beta_2: 0.95, weight_decay: 0.2, use_ema: true, ema_momentum: 0.98}}}}
-  learning_rate: {{CosineDecay: {{initial: 0.004, epochs: {epochs}, warmup: {warmup}}}}}
+  learning_rate: {{CosineDecay: {{initial: {learning_rate}, epochs: {epochs}, warmup: {warmup}}}}}
   early_stopping: {{patience: {patience}, monitor: loss}}
 """
+# Classes overfit sooner than numbers do.
+_TABLE_SETTINGS = {
+    "classification": {"scaling": "pace: 40, l1: 0.005", "rate": 0.15, "learning_rate": 0.004},
+    "regression": {"scaling": "pace: 20", "rate": 0.05, "learning_rate": 0.008},
+}
 
 
 def default_settings(data: PreparedData, split: Mapping[str, Any]) -> str:
@@ -84,20 +89,22 @@ def _for_table(data: PreparedData) -> str:
     signature, task = data.preprocessing.signature, data.preprocessing.task
     folds = min(5, data.pool.count_groups())
     rows = len(data.splits["train"]) * (folds - 1) / folds
-    batch_size = int(np.clip(2 ** round(math.log2(rows / 50)), 32, 256))
-    steps = math.ceil(rows / batch_size)
-    epochs = int(np.clip(round(_MIN_STEPS / steps), 40, 200))
+    largest = 256 if rows < 100_000 else 1024
+    batch_size = int(np.clip(2 ** round(math.log2(rows / 50)), 32 if rows < 1000 else 64, largest))
+    # Enough steps for a small table, and few enough passes for a large one to take minutes.
+    epochs = round(np.clip(_MIN_STEPS / math.ceil(rows / batch_size), 40, 200))
+    epochs = round(np.clip(_MAX_ROWS_SEEN / rows, 4, epochs))
     embeddings = ["CategoryEmbedding"] if signature.category_sizes else []
     embeddings += ["NumberEmbedding"] if signature.numbers else []
     return _TABLE.format(
         folds=folds,
         embeddings="".join(f"    - {name}\n" for name in embeddings),
-        rate=0.15,
+        **_TABLE_SETTINGS[task.name],
         output=_output(task),
         epochs=epochs,
         flat=epochs // 2,
         warmup=max(1, epochs // 20),
-        patience=epochs // 2,
+        patience=max(3, epochs // (2 if rows < 4000 else 4)),
         batch_size=batch_size,
     )
 
