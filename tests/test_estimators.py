@@ -81,7 +81,9 @@ def test_the_default_takes_a_raw_frame_in_silence(frame, labels, classifier, cap
     assert classifier.classes_.tolist() == [0, 2, 10]
     assert classifier.score(frame[300:], labels[300:]) > 0.97
     for other in (again, pickle.loads(pickle.dumps(classifier))):
-        np.testing.assert_allclose(other.predict_proba(frame), classifier.predict_proba(frame), 1e-5)
+        np.testing.assert_allclose(
+            other.predict_proba(frame), classifier.predict_proba(frame), 1e-5
+        )
     sets = classifier.predict_set(frame[300:], coverage=0.9)
     assert sets[np.arange(100), np.searchsorted([0, 2, 10], labels[300:])].mean() > 0.9
 

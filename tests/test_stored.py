@@ -20,8 +20,12 @@ DATA = {
     "pictures": "pictures",
     "pretrained": "bits.npz",
     "unfinished": "bits.npz",
+    "ensemble": "creatures.csv",
 }
-FINISHED = [(1, kind) for kind in DATA if kind != "unfinished"] + [(2, "table"), (2, "pretrained")]
+FINISHED = [
+    (int(result.parts[-3].removeprefix("format-")), result.parent.name)
+    for result in sorted(STORED.glob("format-*/*/result.json"))
+]
 
 
 def copy_of(version, kind):

@@ -100,10 +100,10 @@ def time_pictures(folder: Path, train: Any) -> None:
         "keras": (lambda: theirs, len(theirs.file_paths)),
     }
     for name, (epoch, count) in [*epochs.items()] * 3:
-        began = time.perf_counter()
+        began = time.process_time()
         for _ in epoch():
             pass
-        rate = count / (time.perf_counter() - began) / os.cpu_count()
+        rate = count / (time.process_time() - began)
         print(f"{name}: {rate:.0f} pictures a second a core")
 
 

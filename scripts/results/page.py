@@ -1,16 +1,15 @@
 """The generated parts of docs/results.md: the table, and the command behind each row."""
 
 import json
-import re
 import shlex
 import statistics
-from pathlib import Path
 from typing import Any
 
 from kdrop.recipe import load_recipe
+from scripts import pages
 from scripts.results.rows import MEASURED, ROWS, Row
 
-PAGE = Path(__file__).parents[2] / "docs/results.md"
+PAGE = pages.DOCS / "results.md"
 
 Runs = list[dict[str, Any]]
 
@@ -23,18 +22,10 @@ def rewrite() -> None:
 
 def filled(text: str, measured: dict[str, Runs]) -> str:
     """`text`, with what lies between each pair of markers made afresh."""
-    table = [_HEADING, ["---"] * len(_HEADING)]
-    table += [_cells(row, measured.get(name, [])) for name, row in ROWS.items()]
+    rows = [_cells(row, measured.get(name, [])) for name, row in ROWS.items()]
     commands = [_command(row, measured[name]) for name, row in ROWS.items() if name in measured]
-    parts = {
-        "table": "\n".join(f"| {' | '.join(cells)} |" for cells in table),
-        "commands": "\n".join(["```sh", *commands, "```"]),
-    }
-    return re.sub(
-        r"(?s)<!-- (\w+) -->\n.*?<!-- end -->",
-        lambda found: f"<!-- {found[1]} -->\n{parts[found[1]]}\n<!-- end -->",
-        text,
-    )
+    text = pages.filled(text, "table", pages.markdown_table(_HEADING, rows))
+    return pages.filled(text, "commands", "\n".join(["```sh", *commands, "```"]))
 
 
 def _cells(row: Row, runs: Runs) -> list[str]:
@@ -51,14 +42,17 @@ def _cells(row: Row, runs: Runs) -> list[str]:
         return [*start, *[""] * 6, "not run"]
     first, scores = runs[0], [run["score"] for run in runs]
     each = f" ({', '.join(map(figure, scores))})" if len(runs) > 1 else ""
-    short = first["epochs"] < recipe.training.epochs
-    notes = ["shortened"] * short
-    notes += [f"not the paper's data: {first['examples']:,} examples"] * (not first["papers_data"])
+    epochs, notes = f"{first['epochs']:,}", []
+    if first["epochs"] < recipe.training.epochs:
+        epochs += f" of {recipe.training.epochs:,}"
+        notes.append("shortened")
+    if not first["papers_data"]:
+        notes.append(f"not the paper's data: {first['examples']:,} examples")
     return [
         *start,
         f"**{figure(statistics.fmean(scores))}**{each}",
         ", ".join(str(run["seed"]) for run in runs),
-        f"{first['epochs']:,}" + f" of {recipe.training.epochs:,}" * short,
+        epochs,
         f"{max(run['seconds'] for run in runs) / 60:.1f} min",
         f"{statistics.median(run['epoch_seconds'] for run in runs):.3g} s",
         "; ".join(dict.fromkeys(run["hardware"] for run in runs)),
@@ -72,4 +66,5 @@ def _command(row: Row, runs: Runs) -> str:
         if len(lines[-1]) + len(word) > 110:
             lines.append(" ")
         lines[-1] += f" {word}"
-    return f"# {row.name}\n" * (row.name != row.recipe) + " \\\n".join(lines)
+    comment = "" if row.name == row.recipe else f"# {row.name}\n"
+    return comment + " \\\n".join(lines)

@@ -29,10 +29,12 @@ def train(row: Row, seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
     """Run `kdrop train` to the end, and say what it gave."""
 
     def folder(name: str) -> Path:
-        return arguments.runs / (name + "-full" * arguments.full) / f"seed-{seed}"
+        return arguments.runs / (f"{name}-full" if arguments.full else name) / f"seed-{seed}"
 
     overrides = [*row.overrides(arguments.full), *arguments.set]
-    local = [f"seed={seed}", *[f"data.path={arguments.data}"] * bool(arguments.data)]
+    local = [f"seed={seed}"]
+    if arguments.data:
+        local.append(f"data.path={arguments.data}")
     if row.reuses and (folder(row.reuses) / "result.json").exists():
         local.append(f"pretraining.reuse={folder(row.reuses)}")
     command = ["train", row.recipe, *overrides, *local, "--resume", "--out", folder(row.name)]
@@ -60,7 +62,9 @@ def hardware(devices: str) -> str:
         return devices
     named = _CPU_INFO.exists() and re.search(r"model name\s*: (.*)", _CPU_INFO.read_text())
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    return f"{cores} core{'s' * (cores != 1)}, {named[1] if named else platform.machine()}"
+    return (
+        f"{cores} {'core' if cores == 1 else 'cores'}, {named[1] if named else platform.machine()}"
+    )
 
 
 def record(row: Row, run: dict[str, Any], file: Path) -> None:

@@ -4,20 +4,18 @@
 #   reuses:   the row whose pretraining it shares
 #   paper:    the paper's figure, where the recipe does not hold it
 mnist: {}
+mnist-relu: {}
 mnist-hidden-only:
   recipe: mnist
   changes: [model.layers.1=null]
-  short:  # The paper's two schedules, 20 times as fast.
-    - &epochs training.epochs=150
-    - &decay training.learning_rate.factor=0.9608
-    - &ramp training.momentum.epochs=25
+  short: &third [training.epochs=1000]
   paper: 0.013
-mnist-baseline:
-  short: [*epochs, *decay, *ramp, training.learning_rate.initial=3]
+mnist-baseline: {short: *third}
+mnist-1200: &brief {short: [training.epochs=100]}
+mnist-2000: *brief
+mnist-deep: *brief
+mnist-best: {}
 mnist-fast: {}
-mnist-1200: {}
-mnist-2000: {}
-mnist-deep: {}
 mnist-dbn:
   short:
     - training.epochs=150
@@ -29,23 +27,8 @@ mnist-dbn-baseline:
   short:
     - training.epochs=30
     - "training.learning_rate={LinearDecay: {initial: 3, epochs: 30}}"
-mnist-dbm:
-  short:
-    - &dbm-rbm1 pretraining.rbms.0.epochs=40
-    - &dbm-rbm2 "pretraining.rbms.1={epochs: 40, learning_rate: {ExponentialDecay: {initial: 0.05, factor: 0.94}}}"
-    - &dbm-joint "pretraining.dbm={epochs: 15, learning_rate: {ExponentialDecay: {initial: 0.001, factor: 0.9}}}"
-    - training.epochs=100
-    - "training.learning_rate={LinearDecay: {initial: 3, epochs: 100}}"
-    - training.momentum.end=0.95
-    - training.momentum.epochs=20
-mnist-dbm-baseline:
-  reuses: mnist-dbm
-  short:
-    - *dbm-rbm1
-    - *dbm-rbm2
-    - *dbm-joint
-    - training.epochs=30
-    - "training.learning_rate={LinearDecay: {initial: 1, epochs: 30}}"
+mnist-dbm: {}
+mnist-dbm-baseline: {reuses: mnist-dbm}
 cifar10:
   short:
     - training.epochs=100

@@ -156,6 +156,7 @@ def test_an_override_reaches_into_a_layer(key):
         assert load_recipe("mnist", [override]).model.layers[2].arguments == {
             "units": 7,
             "activation": "sigmoid",
+            "bias_initializer": {"Constant": {"value": -2}},
         }
 
 
@@ -174,10 +175,7 @@ def test_overrides():
     )
     assert [layer.arguments.get("rate") for layer in recipe.model.layers] == [0.1, None] * 3
     assert recipe.training.learning_rate == ExponentialDecay(initial=2, factor=0.998)
-    assert recipe.training.max_norm.model_dump(exclude_defaults=True) == {
-        "length": 3,
-        "output_layer": True,
-    }
+    assert recipe.training.max_norm.model_dump(exclude_defaults=True) == {"length": 3}
     assert recipe.data.path == Path("take #2: new").resolve()
 
 

@@ -9,6 +9,7 @@ from keras import layers
 
 import kdrop
 from kdrop.report import _measurements as measurements
+from kdrop.tasks._class_metrics import reliability
 from tests.helpers import blobs, kdrop_command
 from tests.training.scenarios import write_scenarios
 
@@ -91,9 +92,7 @@ def test_the_measurements(small_run):
         np.array([[0.95, 0.05], [0.91, 0.09], [0.35, 0.65]]),
         np.array([0, 1, 1]),
     )
-    np.testing.assert_allclose(
-        measurements.calibration(probabilities, labels), [[0.65, 0.93], [1, 0.5], [1, 2]]
-    )
+    np.testing.assert_allclose(reliability(probabilities, labels), [[0.65, 0.93], [1, 0.5], [1, 2]])
     assert measurements.confusion(probabilities.argmax(axis=1), labels, [0, 1]).tolist() == [
         [1, 0],
         [1, 1],

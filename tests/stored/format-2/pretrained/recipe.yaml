@@ -1,7 +1,7 @@
 seed: 0
 data: {name: arrays, path: /tmp/fx/data/bits.npz, inputs: null, label: null, label_path: null, test_path: null,
-  task: null, scaling: none}
-split: {test: null, validation: 12.0, seed: 0}
+  validation_path: null, weight: null, task: null, scaling: none}
+split: {test: null, validation: 12.0, train: null, folds: null, fold: 1, group: null, time: null, seed: 0}
 augmentation: null
 model:
   layers:
@@ -17,6 +17,7 @@ model:
   - Dense: {units: 3, activation: softmax}
   kernel_initializer: null
   bias_initializer: null
+ensemble: null
 pretraining:
   rbms:
   - {epochs: 2, batch_size: 10, learning_rate: 0.3, momentum: 0.0, dampened: false, weight_decay: 0.0,
@@ -28,12 +29,17 @@ pretraining:
 training:
   epochs: 3
   batch_size: 10
+  steps_per_epoch: null
   optimizer: SGD
   loss: null
   learning_rate: 1.0
   momentum: null
   max_norm: null
   per_weight: {}
+  class_weight: null
+  score: null
+  threshold: null
+  calibrate: true
   precision: float32
   recalibrate_batch_norm: true
   early_stopping: {patience: 5, monitor: loss}
@@ -45,3 +51,4 @@ training:
 strategy: {name: single, deterministic: false, device: auto}
 baseline: null
 paper: null
+pipeline_version: 2
