@@ -18,3 +18,4 @@ training:
   learning_rate: {ExponentialDecay: {initial: 1, factor: 0.998}}
   max_norm: {output_layer: true}
 baseline: null
+paper: {data: mnist, value: 0.011, setting: "roughly, after 3,000 epochs"}

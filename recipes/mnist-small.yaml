@@ -1,6 +1,6 @@
 # MNIST, 784-256-256-10, small and quick enough to sweep over its settings
 #
-#   kdrop compare mnist-small split.train=2000 model.layers.Dropout.rate=0,0.2,0.4,0.6,0.8
+#   kdrop compare mnist-small split.train=2000 model.layers.Dropout.rate=0,0.2,0.4,0.6
 #
 # Nothing but dropout holds it back, and it takes equally many steps on any amount of data.
 data:

@@ -9,6 +9,7 @@ from keras import ops
 
 from kdrop._base.types import Tensor
 from kdrop._keras.batch_norm import learns_statistics, use_global_moments
+from kdrop._keras.replicas import clip_after_summing
 from kdrop._keras.stacking import clip_members_apart
 from kdrop._keras.view import View
 from kdrop.building._data import monitored_metric
@@ -59,9 +60,11 @@ def supervised_stage(
         return losses * ops.take(class_weights, targets) if class_weights.size else losses
 
     is_noisy = has_noise(model) or bool(assembly.noise_schedules)
+    optimizer = _for_members(assembly.optimizer, members) if members else assembly.optimizer
+    clip_after_summing(optimizer)
     return Stage(
         model=model,
-        optimizer=_for_members(assembly.optimizer, members) if members else assembly.optimizer,
+        optimizer=optimizer,
         example_losses=example_losses,
         preprocessing=preprocessing,
         epochs=training.epochs,

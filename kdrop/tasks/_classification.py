@@ -153,8 +153,10 @@ class Classification(Task):
         if self.threshold is not None:
             is_positive = predictions[:, self.positive] >= self.threshold
             return xp.where(is_positive, self.positive, 1 - self.positive)
-        weights = np.array(self.class_weights or 1, "float32")
-        return xp.argmax(predictions * weights, axis=1)
+        weighted = predictions * np.array(self.class_weights or 1, "float32")
+        # Keras's argmax of floats looks at their bits, which ONNX cannot do.
+        is_best = xp.equal(weighted, xp.max(weighted, axis=1, keepdims=True))
+        return xp.argmax(xp.where(is_best, 1, 0), axis=1)
 
     def calibrated(self, held_out: Outcome) -> Self:
         labels, weights = held_out.targets, held_out.weights

@@ -6,58 +6,14 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from nets import NETS, Net
 
 Pause = Callable[[], None]
 
 _PEAK_SIDE = 1536
-
-
-@dataclass(frozen=True)
-class Net:
-    recipe: str
-    shape: tuple[int, ...]
-    classes: int
-    batch_size: int
-    steps: int
-    contestants: str
-
-    def data(self) -> tuple[np.ndarray, np.ndarray]:
-        rng, count = np.random.default_rng(0), self.batch_size * self.steps
-        return rng.integers(0, 256, (count, *self.shape), "uint8"), np.arange(count) % self.classes
-
-    def overrides(self) -> list[str]:
-        changes = [
-            "training.learning_rate=0.001",
-            f"training.batch_size={self.batch_size}",
-            f"model.layers.-1.units={self.classes}",
-        ]
-        return changes + ["augmentation=null"] * (self.recipe == "imagenet")
-
-    def model(self, *overrides: str) -> Any:
-        from kdrop.building._model import build
-        from kdrop.data import Signature
-        from kdrop.recipe import load_recipe
-
-        recipe = load_recipe(self.recipe, [*self.overrides(), *overrides])
-        return build(recipe, Signature(self.shape, self.classes)).model
-
-
-_DENSE = (
-    "kdrop kdrop-train kdrop-jax keras-tf keras-tf-tuned keras-jax torch torch-compiled "
-    "library-tf library-jax peak"
-)
-_CONVOLUTIONAL = "kdrop kdrop-bf16 keras-tf keras-tf-bf16 keras-jax torch torch-bf16 peak peak-bf16"
-NETS = {
-    "mnist-1200": Net("mnist-1200", (28, 28, 1), 10, 100, 600, _DENSE),
-    "reuters": Net("reuters", (2000,), 50, 100, 100, _DENSE),
-    "cifar10": Net("cifar10", (32, 32, 3), 10, 128, 10, _CONVOLUTIONAL),
-    "imagenet": Net("imagenet", (224, 224, 3), 5, 128, 1, "kdrop keras-tf peak"),
-    "rbm": Net("mnist-dbn", (784,), 10, 100, 600, "kdrop scikit-learn"),
-}
 
 
 def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str, whole: bool = False) -> None:
@@ -72,7 +28,11 @@ def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str, whole: bool 
     data = f"data-{os.getpid()}.npz"
     tested = len(x) // 6 if whole else 2  # MNIST's proportion.
     np.savez(data, x=x, y=y, x_test=x[:tested], y_test=y[:tested])
-    changes = [f"data={{name: arrays, path: {data}, scaling: unit}}", f"training.epochs={epochs}"]
+    scaling = "none" if net.takes_indices else "unit"
+    changes = [
+        f"data={{name: arrays, path: {data}, scaling: {scaling}}}",
+        f"training.epochs={epochs}",
+    ]
     if not whole:
         changes += ["training.evaluate_every=1000000", "training.checkpoint_seconds=1000000"]
     if net.recipe == "mnist-dbn":
@@ -92,6 +52,8 @@ def run_keras(
 
     def stock(layer: Any) -> Any:
         config = layer.get_config()
+        if isinstance(layer, keras.layers.GaussianNoise):
+            return keras.layers.GaussianNoise(layer.stddev)
         if isinstance(layer, kdrop.layers.Dropout):
             return keras.layers.Dropout(layer.rate, dtype=layer.dtype_policy)
         if isinstance(layer, kdrop.layers.LocalResponseNormalization) and backend == "tensorflow":
@@ -106,7 +68,8 @@ def run_keras(
         return type(layer).from_config(config)
 
     model = keras.models.clone_model(net.model(*overrides), clone_function=stock)
-    model.compile(keras.optimizers.SGD(0.001, 0.9), "sparse_categorical_crossentropy", **tuning)
+    optimizer = keras.optimizers.Adam() if net.layers else keras.optimizers.SGD(0.001, 0.9)
+    model.compile(optimizer, "sparse_categorical_crossentropy", **tuning)
     _fit(model, net, epochs, pause)
 
 
@@ -127,7 +90,12 @@ def _fit(model: Any, net: Net, epochs: int, pause: Pause, *callbacks: Any) -> No
     x, y = net.data()
     turn = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: pause())
     model.fit(
-        x / np.float32(255), y, net.batch_size, epochs, verbose=0, callbacks=[*callbacks, turn]
+        x if net.takes_indices else x / np.float32(255),
+        y,
+        net.batch_size,
+        epochs,
+        verbose=0,
+        callbacks=[*callbacks, turn],
     )
 
 

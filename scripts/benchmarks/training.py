@@ -17,7 +17,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from contestants import CONTESTANTS, NETS
+from contestants import CONTESTANTS
+from nets import NETS
 
 WARM_UP = 1
 

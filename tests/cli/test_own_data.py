@@ -125,10 +125,8 @@ def test_a_regression_needs_a_linear_output_and_targets_of_its_width():
     np.savez("narrow.npz", x=x, y=x[:, 0])
     init_and_train("data.npz", changes=["training.epochs=1"])
     assert "1 targets, not 2" in kdrop_command("evaluate", "run", "narrow.npz", status=2).stderr
-    assert (
-        "needs `activation: linear`"
-        in kdrop_command("show", "r.yaml", "model.layers.-1.activation=relu", status=2).stderr
-    )
+    bounded = "model.layers=[Dense: {units: 2, activation: relu}]"
+    assert "needs `activation: linear`" in kdrop_command("show", "r.yaml", bounded, status=2).stderr
 
 
 def test_predict_takes_the_new_files_encoding_and_points_out_unseen_categories(frame):

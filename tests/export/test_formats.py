@@ -72,11 +72,11 @@ def test_nothing_is_replaced_unasked(small_run):
     assert "--force" in kdrop_command("export", small_run.path, "old.keras", status=2).stderr
     for precious in (small_run.path, small_run.path / "model.keras"):
         kdrop_command("export", small_run.path, precious, "--force", status=2)
+    kdrop_command("export", small_run.path, "old.keras", "--force", status=2)
     assert Path("old.keras").read_text() == "mine"
-    kdrop_command("export", small_run.path, "old.keras", "--force")
 
 
 def test_an_export_that_differs_is_not_kept(small_run, monkeypatch):
-    monkeypatch.setattr(formats, "_write_keras", lambda model, path: lambda x: 1 - model(x))
+    monkeypatch.setattr(formats.writers, "write_keras", lambda model, *_: lambda x: 1 - model(x))
     assert "differs" in kdrop_command("export", small_run.path, "model.keras", status=1).stderr
     assert not list(Path().iterdir())

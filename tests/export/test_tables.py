@@ -85,7 +85,8 @@ def test_the_answers_are_those_of_predict(label):
         ].tolist()
     assert "example.org" not in Path("model.onnx.json").read_text()
     kdrop_command("export", "run", "saved")
-    served = tf.saved_model.load("saved").serve(dict(np.load("inputs.npz")))
+    loaded = tf.saved_model.load("saved")  # It owns the variables.
+    served = loaded.serve(dict(np.load("inputs.npz")))
     np.testing.assert_allclose(served, found[0], atol=1e-4)
     kdrop_command("export", "run", "model.keras", "--coverage", 0.8)
     assert "Not the table's raw columns" in Path("model.keras.json").read_text()

@@ -26,6 +26,7 @@ def test_a_picture_classifier_has_every_section_in_one_file(digits_run):
         "ROC and precision-recall curves",
         "Confusion matrix",
         "Calibration",
+        "Setting the least certain aside",
         "Learning curves",
         "Schedules",
         "First-layer filters",

@@ -24,7 +24,7 @@ SCENARIOS = {
     ),
     "ensemble": (
         "ensemble: {folds: 3}\ntraining: {early_stopping: {patience: 9, monitor: loss}, learning_rate: 0.5, optimizer: {SGD: {clipnorm: 1, use_ema: true, ema_momentum: 0.5}}}\n"
-        "model: {layers: [NumberEmbedding: {units: 1, frequencies: 2}, Dense: {units: 8, use_bias: false}, BatchNormalization, "
+        "model: {layers: [Dense: {units: 8, use_bias: false}, BatchNormalization, "
         "Dropout: {rate: {LinearDecay: {initial: 0.4, epochs: 8}}}, Dense: {units: 3, activation: softmax}]}"
     ),
     "dbn": f"pretraining: {{{_RBMS}}}",
