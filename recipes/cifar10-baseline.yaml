@@ -1,6 +1,6 @@
 # CIFAR-10, three convolutional layers, without dropout (appendices F and G)
 #
-#   kdrop train cifar10-baseline                  fetches the pictures through TensorFlow Datasets
+#   kdrop train cifar10-baseline                  fetches the images through TensorFlow Datasets
 #   kdrop train cifar10-baseline data.path=PATH   reads cifar-10-binary.tar.gz, or its folder
 #
 # "Code" marks a value from the authors' cuda-convnet examples, and "ours" one that neither gives.

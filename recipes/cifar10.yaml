@@ -1,6 +1,6 @@
 # CIFAR-10, with dropout on a locally connected fourth layer (appendices F and G)
 #
-#   kdrop train cifar10                  fetches the pictures through TensorFlow Datasets
+#   kdrop train cifar10                  fetches the images through TensorFlow Datasets
 #   kdrop train cifar10 data.path=PATH   reads cifar-10-binary.tar.gz, or its folder
 #
 # "Code" marks a value from the authors' cuda-convnet examples. See also cifar10-baseline.yaml.

@@ -18,7 +18,7 @@ model:
     - LocalResponseNormalization: {size: 9, alpha: 0.0001, beta: 0.75}
     - RandomGroupConv2D:
         {filters: 256, kernel_size: 5, groups: 4, padding: same, bias_initializer: ones, name: main}
-    # The side path: the picture at 56x56, added to the main path before the ReLU.
+    # The side path: the image at 56x56, added to the main path before the ReLU.
     - GaussianSubsampling2D: {stride: 4, size: 9, sigma: 4, inputs: input}
     - ZeroPadding2D: {padding: [[0, 1], [0, 1]]}
     - Conv2D: {filters: 256, kernel_size: 5, strides: 2, use_bias: false, name: side}

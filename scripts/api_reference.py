@@ -9,6 +9,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import BaseModel
+
 import kdrop
 
 MODULES = (
@@ -51,6 +53,8 @@ def _public(module: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _entry(name: str, value: Any) -> Iterator[str]:
+    if inspect.isclass(value) and issubclass(value, BaseModel):
+        value.model_rebuild()  # Until its first use, it has no signature.
     yield f"### `{name}{_parameters(value)}`"
     yield _markdown(value.__doc__)
     if inspect.isclass(value) and name not in WITHOUT_METHODS:

@@ -13,8 +13,8 @@ def markdown_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> 
 
 
 def filled(text: str, name: str, content: str) -> str:
-    pattern = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-    new, count = re.subn(pattern, lambda _: f"{content}\n", text)
+    pattern = rf"(?s)(<!-- {name} -->\n).*?(?=<!-- end -->)"
+    new, count = re.subn(pattern, lambda found: f"{found[1]}{content}\n", text)
     if count != 1:
         raise ValueError(f"expected one block called {name!r}, and found {count}")
     return new

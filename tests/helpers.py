@@ -45,7 +45,7 @@ def blobs(shape=(12,), train=250, test=67):
     return {"x_train": x[:train], "y_train": y[:train], "x_test": x[train:], "y_test": y[train:]}
 
 
-def write_pictures(root, count=12):
+def write_images(root, count=12):
     """Noisy red and blue pictures of differing sizes, in class folders."""
     rng = np.random.default_rng(0)
     for name, colour in (("red", [150, 0, 0]), ("blue", [0, 0, 150])):

@@ -29,7 +29,7 @@ def test_examples_and_links(page):
         elif language == "console":
             for command, _, target in (line.partition(" > ") for line in code.splitlines()):
                 output = kdrop_command(*shlex.split(command, comments=True)[1:])
-                Path(target or "output").write_text(output.stdout)
+                Path(target.split()[0] if target else "output").write_text(output.stdout)
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
 

@@ -36,7 +36,7 @@ def test_inits_recipe_is_good_without_tuning(real_data, file, label, examples, e
         kdrop_command("init", real_data / "tabular" / file, "--label", label).stdout
     )
     result = kdrop.train("r.yaml", quiet=True).result
-    assert sum(result[f"{split}_examples"] for split in ("train", "validation", "test")) == examples
+    assert result["train_examples"] + result["test_examples"] == examples
     assert result["test_error_rate"] < error
 
 

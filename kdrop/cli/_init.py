@@ -19,7 +19,7 @@ from kdrop._base.terminal import remark
 def init(source: str, options: tuple[str, ...], labels: tuple[str, ...], task: str | None) -> None:
     """Print a commented recipe to start from.
 
-    SOURCE is a table, a folder of pictures, an array file, or the name of a bundled recipe.
+    SOURCE is a table, a folder of images, an array file, or the name of a bundled recipe.
 
     \b
     Examples:

@@ -10,11 +10,11 @@ from kdrop.data._dataset import Signature
 
 
 class Augmentation(Options):
-    """A view of a picture is (top, left, mirrored).
+    """A view of an image is (top, left, mirrored).
 
     Attributes:
         crop: The side of the square that the model sees.
-        mirror: Mirror half of the training pictures.
+        mirror: Mirror half of the training images.
         ten_crop: Test on the centre and the four corners, each also mirrored, and average.
             Otherwise on the centre alone.
     """
@@ -27,9 +27,7 @@ class Augmentation(Options):
         """The signature that the model sees."""
         shape = signature.input_shape
         if len(shape) != 3:
-            raise ValueError(
-                f"needs pictures (rows, columns, channels), not inputs of shape {shape}"
-            )
+            raise ValueError(f"needs images (rows, columns, channels), not inputs of shape {shape}")
         if self.crop and self.crop > min(shape[:2]):
             raise ValueError(f"a crop of {self.crop} does not fit in {shape[0]}x{shape[1]} pixels")
         return replace(signature, input_shape=(*self._size(shape), shape[2]))

@@ -152,8 +152,8 @@ class Preprocessing:
         return cls(source=source, **saved)
 
     def _refuse_scaled_pixels(self, encoded: np.ndarray) -> None:
-        pictures = self.scaling == "unit" or len(self.input_shape) == 3
-        takes_bytes = pictures and max(np.max(self.offset), np.max(self.scale)) > 10
+        is_image = self.scaling == "unit" or len(self.input_shape) == 3
+        takes_bytes = is_image and max(np.max(self.offset), np.max(self.scale)) > 10
         is_float = encoded.dtype.kind == "f" and encoded.size
         if takes_bytes and is_float and 0 <= encoded.min() < encoded.max() <= 1:
             raise DataError(

@@ -45,7 +45,7 @@ def mean_network(model: Any, preprocessing: Preprocessing, chunk: Mapping[str, T
 
 
 def _pixel_indices(preprocessing: Preprocessing, views: Tensor) -> Tensor:
-    """For each view, the row-major index in the picture of each of its pixels."""
+    """For each view, the row-major index in the image of each of its pixels."""
     height, width, _ = preprocessing.model_input_shape
     top, left, mirrored = (ops.cast(views[:, i, None], "int32") for i in range(3))
     rows, columns = ops.arange(height, dtype="int32"), ops.arange(width, dtype="int32")

@@ -12,9 +12,9 @@ from kdrop._base.types import Tensor
 @final
 @keras.saving.register_keras_serializable(package="kdrop")
 class GaussianSubsampling2D(keras.layers.Layer):
-    """Blur a picture, then keep every `stride`-th pixel, starting from `stride // 2`.
+    """Blur an image, then keep every `stride`-th pixel, starting from `stride // 2`.
 
-    With the defaults, this makes the 56x56 picture of the ImageNet net's side path. Near an edge
+    With the defaults, this makes the 56x56 image of the ImageNet net's side path. Near an edge
     the blur averages over real pixels only.
 
     Args:

@@ -117,7 +117,7 @@ class LocallyConnected2D(keras.layers.Layer):
         """Cut out each position's patch, from shifted copies, which are cheap on every backend.
 
         Args:
-            inputs: A batch of pictures.
+            inputs: A batch of images.
 
         Returns:
             A tensor of shape (batch, rows, columns, a patch's values).

@@ -27,7 +27,7 @@ _TRIALS = 3
 
 
 def first_filters(model: keras.Model) -> np.ndarray | None:
-    """The first layer's weights as pictures (unit, row, column, channel), if its input is one."""
+    """The first layer's weights as images (unit, row, column, channel), if its input is one."""
     shape = model.input_shape[1:]
     first = next((layer for layer in model.layers if any(kernels(layer))), None)
     if first is None or not (len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3))):

@@ -33,8 +33,10 @@ PREDICT_TABLE = """
 import sys, json, keras, numpy as np, pandas as pd
 table, fitted = pd.read_csv(sys.argv[1]), json.load(open("table.keras.json"))["fitted"]["columns"]
 x = np.column_stack([
-    (table[name] - c["mean"]) / c["sd"] if "mean" in c
-    else pd.get_dummies(pd.Categorical(table[name], c["categories"])) for name, c in fitted.items()
+    np.interp(table[name], c["knots"], c["heights"]) for name, c in fitted.items() if "knots" in c
+] + [
+    pd.get_dummies(pd.Categorical(table[name], c["categories"]))
+    for name, c in fitted.items() if "categories" in c
 ]).astype("float32")
 p = keras.saving.load_model("table.keras").predict(x, batch_size=4096, verbose=0)
 pd.DataFrame(p).assign(prediction=p.argmax(axis=1)).to_csv(sys.stdout, index=False)
@@ -63,7 +65,7 @@ def race(task: str, rounds: int, **contestants: Callable[[], object]) -> None:
 
 
 def prepare() -> None:
-    """One batch of pictures; tables of one row and of a million; and a run on such a table."""
+    """One batch of images; tables of one row and of a million; and a run on such a table."""
     x, y = np.random.default_rng(0).integers(0, 256, (100, 28, 28, 1), "uint8"), np.arange(100) % 10
     np.savez("digits.npz", x=x, y=y, x_test=x, y_test=y)
     for name, rows in (("one", 1), ("million", 10**6), ("train", 2000)):
@@ -102,7 +104,7 @@ def time_calls(rounds: int) -> None:
         x = np.zeros((count, 28, 28, 1), "uint8")
         scaled = x / np.float32(255)
         race(
-            f"Run.predict, {count:,} pictures",
+            f"Run.predict, {count:,} images",
             rounds if count > 1 else 101,
             kdrop=partial(run.predict, x),
             predict=partial(stock.predict, scaled, batch_size=1024, verbose=0),

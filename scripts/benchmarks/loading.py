@@ -3,7 +3,7 @@
     table ROWS               a CSV of 8 numbers, 4 categories and a label
     reuters STORIES FOLDER   token files with RCV1's proportions; FOLDER has the topic hierarchy
     timit UTTERANCES         three seconds each; 3,700 make the full corpus's 1.1 million frames
-    pictures FILES FOLDER    the ImageNet reader against Keras's, on copies of FOLDER's JPEGs
+    images FILES FOLDER    the ImageNet reader against Keras's, on copies of FOLDER's JPEGs
     files NAME KEY=VALUE...  your own files, through the data set NAME with these options
 
 Generated files are written by another process, so the peak memory is that of loading alone.
@@ -82,10 +82,10 @@ def write_timit(folder: Path, utterances: int) -> None:
         (speaker / f"sx{number}.phn").write_text("".join(lines))
 
 
-def write_pictures(folder: Path, files: int, real: str) -> None:
-    for number, picture in zip(range(files), itertools.cycle(sorted(Path(real).glob("*/*.jpg")))):
-        (folder / picture.parent.name).mkdir(exist_ok=True)
-        shutil.copy(picture, folder / picture.parent.name / f"{number}.jpg")
+def write_images(folder: Path, files: int, real: str) -> None:
+    for number, image in zip(range(files), itertools.cycle(sorted(Path(real).glob("*/*.jpg")))):
+        (folder / image.parent.name).mkdir(exist_ok=True)
+        shutil.copy(image, folder / image.parent.name / f"{number}.jpg")
 
 
 def time_pictures(folder: Path, train: Any) -> None:
@@ -104,7 +104,7 @@ def time_pictures(folder: Path, train: Any) -> None:
         for _ in epoch():
             pass
         rate = count / (time.process_time() - began)
-        print(f"{name}: {rate:.0f} pictures a second a core")
+        print(f"{name}: {rate:.0f} images a second a core")
 
 
 def time_decoding(fitted: Any) -> None:
@@ -134,14 +134,14 @@ def time_generated(folder: Path, what: str, size: str, *real: str) -> None:
         "table": (write_table, Table(path=folder / "table.csv", label=-1)),
         "reuters": (write_reuters, Reuters(path=folder)),
         "timit": (write_timit, Timit(path=folder)),
-        "pictures": (write_pictures, ImageNet(path=folder)),
+        "images": (write_images, ImageNet(path=folder)),
     }[what]
     folder.mkdir()
     writer = multiprocessing.Process(target=write, args=(folder, int(size), *real))
     writer.start()
     writer.join()
-    data = time_loading(source, 0 if what == "pictures" else 1024)
-    if what == "pictures":
+    data = time_loading(source, 0 if what == "images" else 1024)
+    if what == "images":
         time_pictures(folder, data.splits["train"])
     if what == "timit":
         time_decoding(data.preprocessing.fitted)

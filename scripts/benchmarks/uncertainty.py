@@ -43,7 +43,7 @@ def mapie_intervals(problem: Problem) -> np.ndarray:
 
     train, test = (pd.get_dummies(x, dtype=float).to_numpy() for x in problem.as_categories())
     x, x_held, y, y_held = train_test_split(train, problem.y_train.to_numpy(), random_state=0)
-    boosting = LGBMRegressor(objective="quantile", n_jobs=1, verbose=-1)
+    boosting = LGBMRegressor(objective="quantile", alpha=0.5, n_jobs=1, verbose=-1)
     peer = ConformalizedQuantileRegressor(boosting, confidence_level=COVERAGE)
     return peer.fit(x, y).conformalize(x_held, y_held).predict_interval(test)[1][:, :, 0]
 

@@ -10,7 +10,7 @@ import pytest
 
 import kdrop
 from kdrop.recipe import bundled_recipes
-from tests.helpers import blobs, csv_rows, kdrop_command, write_pictures
+from tests.helpers import blobs, csv_rows, kdrop_command, write_images
 
 LABELS = ["=SUM(A1)", "a, b", "-3"]
 
@@ -76,7 +76,7 @@ def test_text_without_a_header():
 
 @pytest.mark.slow
 def test_pictures():
-    init_and_train(write_pictures(Path("photos")), "data.size=16")
+    init_and_train(write_images(Path("photos")), "data.size=16")
     rows = csv_rows(kdrop_command("predict", "run", "photos").stdout)
     assert [row["prediction"] for row in rows] == [Path(row["input"]).parent.name for row in rows]
     assert "0 errors in 24" in kdrop_command("evaluate", "run", "photos").stdout

@@ -61,9 +61,12 @@ def test_the_imagenet_net_has_the_papers_shapes():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", bundled_recipes())
+@pytest.mark.parametrize("name", [n for n in bundled_recipes() if not n.endswith("-baseline")])
 def test_every_recipes_steps_compile_under_xla(name):
-    """As a TPU needs. The net keeps its layers but is narrowed, and gets a few random examples."""
+    """As a TPU needs. The net keeps its layers but is narrowed, and gets a few random examples.
+
+    A baseline has no kind of layer that its dropout net lacks.
+    """
     recipe = load_recipe(name)
     shape = {"cif": (8, 8, 3), "ima": (72, 72, 3)}.get(name[:3], (12,))
     x = np.random.default_rng(0).random((6, *shape), "float32")

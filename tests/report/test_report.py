@@ -101,7 +101,7 @@ def test_the_measurements(small_run):
     assert [bound for _, _, bound in measurements.unit_norms(small_run)] == [3.5, 3.5, None]
     data = blobs()
     errors = measurements.error_without_units(
-        small_run, small_run.model.layers[2], data["x_test"], data["y_test"]
+        small_run.model, small_run.task, small_run.model.layers[2], data["x_test"], data["y_test"]
     )
     assert errors[0] == small_run.result["test_error_rate"] < errors[-1]
 

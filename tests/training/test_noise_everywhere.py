@@ -52,6 +52,7 @@ def test_early_stopping_keeps_its_epochs_rate_and_statistics(recipe):
         "split.validation": 30,
         "training.early_stopping": {"patience": 1},
         "training.epochs": 8,
+        "training.calibrate": False,
     }
     run = kdrop.train(recipe, changes, quiet=True)
     kept = run.history[run.result["best_epoch"] - 1]

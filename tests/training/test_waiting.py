@@ -101,7 +101,7 @@ def test_a_jax_coordinator_alone_hears_ctrl_c(small):
     assert "waiting up to 300 s" in process.stderr.readline()
     process.send_signal(signal.SIGINT)
     _, messages = finish(process, None, seconds=20)
-    assert "Aborted!" in messages
+    assert "stopped" in messages
 
 
 def test_a_port_that_is_taken_is_refused(stays_alive):

@@ -7,7 +7,7 @@ import numpy as np
 from kdrop.data import Dataset, DataSource, Signature, Split
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError
-from kdrop_plugins.datasets import pictures
+from kdrop_plugins.datasets import image_splits
 from kdrop_plugins.datasets.image_decoding import ImageSize
 from kdrop_plugins.datasets.image_folders import (
     class_names,
@@ -70,7 +70,7 @@ class ImageNet(DataSource):
             else:
                 label_file = self.labels if folder == folders.validation else None
                 listings[name] = list_flat_folder(folder, label_file, classes)
-        splits = pictures.load_splits(listings, self.size, self.skip_broken)
+        splits = image_splits.load_splits(listings, self.size, self.skip_broken)
         as_published = size_of_2010 and len(splits.get("test", ())) == _TEST_IMAGES_IN_2010
         notes = {}
         if folders.test and folders.test not in held_out.values():
@@ -95,8 +95,8 @@ class ImageNet(DataSource):
         if labelled and not subfolders(path):
             listing = list_flat_folder(path, self.labels, _upgraded(fitted)["classes"])
         else:
-            listing = pictures.list_new_images(path, labelled=labelled)
-        return pictures.read_listing(listing, self.size, self.skip_broken)
+            listing = image_splits.list_new_images(path, labelled=labelled)
+        return image_splits.read_listing(listing, self.size, self.skip_broken)
 
 
 def _upgraded(fitted: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from kdrop.data import Dataset, DataSource, Proposal, Signature, Split
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError
-from kdrop_plugins.datasets import pictures
+from kdrop_plugins.datasets import image_splits
 from kdrop_plugins.datasets.image_decoding import ImageSize
 from kdrop_plugins.datasets.image_folders import (
     class_names,
@@ -40,7 +40,7 @@ class Images(DataSource):
 
     def load(self) -> Dataset:
         layout = _find_layout(self.path)
-        splits = pictures.load_splits(list_classes(layout.folders), self.size, self.skip_broken)
+        splits = image_splits.load_splits(list_classes(layout.folders), self.size, self.skip_broken)
         return Dataset(
             splits["train"],
             test=splits.get("test"),
@@ -59,8 +59,8 @@ class Images(DataSource):
         return encode_images(inputs, fitted)
 
     def read(self, path: Path, fitted: Any, *, labelled: bool) -> Split:
-        listing = pictures.list_new_images(path, labelled=labelled)
-        return pictures.read_listing(listing, self.size, self.skip_broken)
+        listing = image_splits.list_new_images(path, labelled=labelled)
+        return image_splits.read_listing(listing, self.size, self.skip_broken)
 
     @classmethod
     def propose(cls, path: Path, given: Mapping[str, Any]) -> Proposal | None:

@@ -8,7 +8,7 @@ from kdrop.data import Split
 
 
 def digest(*splits: Split) -> str:
-    """Of pictures and labels as bytes. In content order, it is the same for files and for TFDS."""
+    """Of images and labels as bytes. In content order, it is the same for files and for TFDS."""
     found = hashlib.sha256()
     for split in splits:
         for array in (split.inputs, split.targets):

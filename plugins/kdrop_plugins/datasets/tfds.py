@@ -12,7 +12,7 @@ from kdrop.data import Dataset, DataSource, Oddity, Scaling, Signature, Split
 from kdrop.data.rows import Inputs, blocks
 from kdrop.errors import DataError
 from kdrop.tasks import TaskName
-from kdrop_plugins.datasets import pictures, tfds_access
+from kdrop_plugins.datasets import image_splits, tfds_access
 from kdrop_plugins.datasets.image_decoding import ImageSize
 from kdrop_plugins.datasets.image_rows import encode_images, fit_pixel_range
 from kdrop_plugins.datasets.tfds_features import Keys, find_keys
@@ -117,8 +117,8 @@ class Tfds(DataSource):
         shape = tuple(fitted["shape"])
         if shape[1:] not in ((shape[0], 1), (shape[0], 3)):
             raise DataError(f"this run takes inputs of shape {shape}, from an .npy or .npz file")
-        listing = pictures.list_new_images(path, labelled=labelled)
-        split = pictures.read_listing(listing, shape[0], skip_broken=None)
+        listing = image_splits.list_new_images(path, labelled=labelled)
+        split = image_splits.read_listing(listing, shape[0], skip_broken=None)
         if shape[2] == 3:
             return split
         grey = [block.mean(axis=-1, keepdims=True).round() for block in blocks(split.inputs)]

@@ -12,21 +12,21 @@ from kdrop import testing
 from kdrop.data import Signature, Splitting
 from kdrop.data._preparation import prepare
 from kdrop.errors import DataError, DataWarning, RecipeError
-from kdrop_plugins.datasets import image_rows, pictures
+from kdrop_plugins.datasets import image_rows, image_splits
 from kdrop_plugins.datasets.images import Images
-from tests.helpers import csv_rows, kdrop_command, write_pictures
+from tests.helpers import csv_rows, kdrop_command, write_images
 
 
 @pytest.fixture
 def opened(monkeypatch):
     """The files that are read, in order."""
-    files, content = [], pictures.ImageFiles.content
+    files, content = [], image_splits.ImageFiles.content
 
     def record(self, position):
         files.append(self.files[position])
         return content(self, position)
 
-    monkeypatch.setattr(pictures.ImageFiles, "content", record)
+    monkeypatch.setattr(image_splits.ImageFiles, "content", record)
     return files
 
 
@@ -50,7 +50,7 @@ def write_deep(root, make_pixels):
 
 
 def test_stray_files_are_skipped():
-    root = write_pictures(Path("photos"))
+    root = write_images(Path("photos"))
     for stray in ("red/.DS_Store", "red/._0.png", "red/Thumbs.db", "LICENSE.txt"):
         (root / stray).write_bytes(b"\0\1")
     (root / ".ipynb_checkpoints").mkdir()
@@ -73,8 +73,8 @@ def test_files_are_in_the_order_of_their_folders_names():
 
 
 def test_unreadable_images_of_every_split_are_named_at_once_or_skipped():
-    write_pictures(Path("photos/train"))
-    write_pictures(Path("photos/test"), count=2)
+    write_images(Path("photos/train"))
+    write_images(Path("photos/test"), count=2)
     cut = Path("photos/train/red/1.png")
     cut.write_bytes(cut.read_bytes()[:60])
     Path("photos/train/blue/phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
@@ -96,14 +96,14 @@ def test_unreadable_images_of_every_split_are_named_at_once_or_skipped():
 
 @pytest.mark.filterwarnings("ignore::kdrop.errors.DataWarning")
 def test_a_class_cannot_be_skipped_whole():
-    (write_pictures(Path("photos")) / "green").mkdir()
+    (write_images(Path("photos")) / "green").mkdir()
     Path("photos/green/0.png").touch()
     with pytest.raises(DataError, match="no training image can be read of the class green"):
         prepared(skip_broken=True)
 
 
 def test_new_images_that_are_unreadable_are_named_at_once_or_skipped():
-    root = write_pictures(Path("photos"), count=1)
+    root = write_images(Path("photos"), count=1)
     for name in ("blue/a.png", "red/b.png"):
         (root / name).touch()
     with pytest.raises(DataError, match="(?s)a.png is empty.*b.png is empty"):
@@ -115,8 +115,8 @@ def test_new_images_that_are_unreadable_are_named_at_once_or_skipped():
 
 
 def test_removing_a_broken_image_does_not_start_the_check_over(opened, monkeypatch):
-    monkeypatch.setattr(pictures, "_MEAN_GROUP_SIZE", 4)
-    root = write_pictures(Path("photos"), count=20)
+    monkeypatch.setattr(image_splits, "_MEAN_GROUP_SIZE", 4)
+    root = write_images(Path("photos"), count=20)
     (root / "blue/5.png").write_bytes(b"")
     with pytest.raises(DataError, match="5.png is empty"):
         Images(path=root).load().train.inputs.fingerprint()
@@ -127,7 +127,7 @@ def test_removing_a_broken_image_does_not_start_the_check_over(opened, monkeypat
 
 
 def test_streamed_images_are_decoded_once(opened):
-    write_pictures(Path("photos"))
+    write_images(Path("photos"))
     train = prepared().splits["train"].inputs
     opened.clear()
     np.testing.assert_array_equal(everything(train), everything(train))
@@ -155,15 +155,15 @@ def test_decoding_uses_only_the_cores_that_the_process_may(monkeypatch):
 )
 @pytest.mark.filterwarnings("ignore::kdrop.errors.DataWarning")
 def test_each_file_counts_once_whatever_links_to_it(link, target):
-    root = write_pictures(Path("photos"), count=3)
-    write_pictures(Path("elsewhere"), count=1)
+    root = write_images(Path("photos"), count=3)
+    write_images(Path("elsewhere"), count=1)
     before = prepared().fingerprint
     (root / link).symlink_to(target)
     assert prepared().fingerprint == before
 
 
 def test_links_to_elsewhere_are_followed_once():
-    store = write_pictures(Path("store").absolute(), count=2)
+    store = write_images(Path("store").absolute(), count=2)
     Path("photos/blue").mkdir(parents=True)
     Path("photos/red").symlink_to(store / "red")
     Path("photos/blue/a.png").symlink_to(store / "blue/0.png")
@@ -220,21 +220,21 @@ def test_a_run_on_dim_images_learns_and_predicts(small):
 
 @pytest.mark.parametrize("train", ["train", "Training", "train/train"])
 def test_train_and_test_folders_are_splits_not_classes(train):
-    write_pictures(Path("photos", train))
-    write_pictures(Path("photos/test"), count=2)
+    write_images(Path("photos", train))
+    write_images(Path("photos/test"), count=2)
     dataset = Images(path="photos").load()
     assert len(dataset.train) == 24
     assert dataset.test.targets.tolist() == ["blue", "blue", "red", "red"]
 
 
 def test_a_class_may_be_called_train():
-    (write_pictures(Path("photos"), count=1) / "red").rename("photos/train")
+    (write_images(Path("photos"), count=1) / "red").rename("photos/train")
     assert Images(path="photos").load().train.targets.tolist() == ["blue", "train"]
 
 
 @pytest.mark.parametrize("unlabelled", ["test", "test/test", "test/unknown", "val"])
 def test_an_unlabelled_split_is_left_out_with_a_remark(unlabelled):
-    write_pictures(Path("photos/train"))
+    write_images(Path("photos/train"))
     Path("photos", unlabelled).mkdir(parents=True)
     Path("photos/train/red/0.png").rename(f"photos/{unlabelled}/0.png")
     dataset = Images(path="photos").load()
@@ -246,7 +246,7 @@ def test_an_unlabelled_split_is_left_out_with_a_remark(unlabelled):
 
 def test_a_second_folder_for_one_split_is_remarked_on():
     for split in ("train", "dev", "val"):
-        write_pictures(Path("photos", split), count=1)
+        write_images(Path("photos", split), count=1)
     assert Images(path="photos").load().notes == {"left_out": "dev/, as val/ is that split"}
 
 
@@ -270,7 +270,7 @@ def test_a_wrong_layout_is_found_before_any_image_is_read(folders, message, open
 
 
 def test_a_wrong_output_size_is_found_before_any_image_is_read(small, opened):
-    root = write_pictures(Path("photos"), count=2)
+    root = write_images(Path("photos"), count=2)
     assert Images(path=root, size=8).signature() == Signature((8, 8, 3), 2)
     changes = [
         "data={name: images, path: photos}",
