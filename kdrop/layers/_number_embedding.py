@@ -66,7 +66,8 @@ class NumberEmbedding(keras.layers.Layer):
     def call(self, inputs: Tensor) -> Tensor:
         if not self.width:
             return inputs
-        return embed_numbers(inputs, self.frequency, self.phase, ops.unstack(self.mixture))
+        mixtures = ops.unstack(ops.convert_to_tensor(self.mixture))
+        return embed_numbers(inputs, self.frequency, self.phase, mixtures)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         numbers = input_shape[-1] if self.numbers is None else self.numbers

@@ -86,7 +86,7 @@ def coverage(
 @style()
 def setting_aside(shares: Sequence[float], errors: Sequence[float], metric: Metric) -> Figure:
     figure, (panel,) = panels(1, width=6)
-    panel.plot(shares, errors, marker="o")
+    panel.plot(shares, errors, marker="o", clip_on=False)
     panel.xaxis.set_major_formatter(PercentFormatter(1))
     label_scores(panel, metric).set(xlabel="least certain examples set aside", ylim=(0, None))
     return figure

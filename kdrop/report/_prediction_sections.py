@@ -112,7 +112,7 @@ def _of_uncertainty(outcome: Outcome) -> Iterator[Section]:
         found, sizes = ([m.compute(replace(outcome, coverage=c)) for c in asked] for m in metrics)
         yield Section(
             "Coverage",
-            "How often the truth is inside what `--coverage` gives, and how wide that has to be. "
+            "How often the truth is inside what --coverage gives, and how wide that has to be. "
             "Below the dashed line, the promise is not kept.",
             plots.coverage(asked, found, sizes, metrics[1].label),
         )

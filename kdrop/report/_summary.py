@@ -26,7 +26,8 @@ def _data(run: Run) -> str:
     columns = len(source.encoders(run.preprocessing.fitted))
     each = counted(columns, "column") if columns else f"{shape} inputs"
     rule = f", keeping each {split.group} on one side" if split.group else ""
-    rule += f", the latest by {split.time}" if split.time else ""
+    latest = "those that began last" if split.group else "the latest"
+    rule += f", {latest} by {split.time}" if split.time else ""
     tested = run.outcome.scores.get("test")
     rule = f" and was tested on {tested['examples']:,} others{rule}" if tested else ""
     return (

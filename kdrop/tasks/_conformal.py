@@ -56,7 +56,8 @@ def require_examples(count: int | None, risk: float, coverage: float, of: str = 
     if count < (needed := examples_needed(risk)):
         raise UsageError(
             f"a coverage of {coverage:g} needs {needed:,} held-out examples{of}, and this model "
-            f"had {count:,}. Ask for less, or hold out more; ensemble.folds=5 holds out them all."
+            f"had {count:,}. Ask for less, or hold out more. An ensemble holds out all of its "
+            "training examples, so it can only be given more data."
         )
 
 

@@ -34,7 +34,8 @@ def interval_figures(ends: np.ndarray, truth: np.ndarray) -> list[str]:
     lower, upper = ends.T
     miss = np.maximum(np.maximum(lower - truth, truth - upper), 0)
     score = np.mean(upper - lower + miss * 2 / (1 - COVERAGE))
-    return [f"{np.mean(miss == 0):.1%}", f"{np.mean(upper - lower):,.5g}", f"{score:,.5g}"]
+    sizes = (float(f"{size:.5g}") for size in (np.mean(upper - lower), score))
+    return [f"{np.mean(miss == 0):.1%}", *(f"{size:,.10g}" for size in sizes)]
 
 
 def mapie_intervals(problem: Problem) -> np.ndarray:

@@ -70,7 +70,7 @@ def test_only_order_does_not_make_an_id():
         ),
         (np.where(COINS, np.nan, A), "only one class"),
         (COINS + A / 10, "gives the label away"),
-        (HOURS.date, "add `time: x` to `split`"),
+        (HOURS.date, "add `time: x` under `split`"),
         (np.where(np.arange(ROWS) < 2, -999, A), "has -999 in rows 2, 3"),
         (np.where(np.arange(ROWS) == 7, 123456, A), "has 123456 in row 9"),
     ],
@@ -152,3 +152,14 @@ def test_an_unknown_label_is_named_by_its_row():
         "row 6 has the label 'maybe'"
         in kdrop_command("evaluate", "run", "new.csv", status=2).stderr
     )
+
+
+def test_init_names_a_sentinel_in_the_label_and_offers_time_in_place_of_the_group():
+    rows = (
+        f"c{i % 30},2024-{i % 12 + 1:02}-13,{i % 7},{-999 if i in (3, 8) else 60 + i * 1.5}\n"
+        for i in range(90)
+    )
+    Path("t.csv").write_text("customer,day,x,spend\n" + "".join(rows))
+    said = kdrop_command("init", "t.csv", "--label", "spend").stderr
+    assert "The label 'spend' has -999 in rows 5, 10" in said
+    assert "replace `group` with `time: day`" in said

@@ -1,6 +1,7 @@
 """What a careful colleague would notice in a table before training on it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -110,26 +111,36 @@ class Audit:
             return "it looks like a row id"
         return "it looks like an id" if _PERSON_NAME.match(name) else None
 
+    def look_at_label(self, name: str, numbers: np.ndarray) -> None:
+        """A label can be neither missing nor bounded, so only the user can mend it."""
+        for _, _, finding in self._odd_cells(numbers):
+            self.remarks.append(
+                f"The label {name!r} {finding} It is learned as it stands; if it means missing or "
+                "is a slip, remove those rows."
+            )
+
     def _look_for_odd_cells(self, name: str) -> None:
-        column = self.values.columns[name]
-        levels = np.unique(self._codes(name))
+        for value, is_sentinel, finding in self._odd_cells(self.values.columns[name]):
+            if is_sentinel:
+                self.sentinels.setdefault(name, []).append(value)
+                verdict = "It is taken to mean missing; see `sentinels`."
+            else:
+                verdict = "It is kept, and bounded; correct it if it is a slip."
+            self.remarks.append(f"{name!r} {finding} {verdict}")
+
+    def _odd_cells(self, column: np.ndarray) -> Iterator[tuple[float, bool, str]]:
+        """Each extreme that stands apart, whether it looks like a sentinel, and where it is."""
+        levels = np.unique(column[~np.isnan(column)])
         for odd, rest in ((levels[-1:], levels[:-1]), (levels[:1], levels[1:])):
             if len(rest) < 3:
                 return
             value, at = float(odd[0]), np.flatnonzero(column == odd[0])
             gap = np.abs(rest - value).min() / np.ptp(rest)
-            is_sentinel = _NINES.fullmatch(f"{value:.15g}") and gap > (2 if value > 0 else 0.5)
-            if is_sentinel and (len(at) > 1 or gap > 10):
-                self.sentinels.setdefault(name, []).append(value)
-                verdict = "It is taken to mean missing; see `sentinels`."
-            elif gap > 100 and len(rest) >= 20:
-                verdict = "It is kept, and bounded; correct it if it is a slip."
-            else:
-                continue
-            self.remarks.append(
-                f"{name!r} has {value:.15g} in {self._rows(at)}, while its other values go from "
-                f"{rest[0]:.4g} to {rest[-1]:.4g}. {verdict}"
-            )
+            is_code = bool(_NINES.fullmatch(f"{value:.15g}")) and gap > (2 if value > 0 else 0.5)
+            is_sentinel = is_code and (len(at) > 1 or gap > 10)
+            if is_sentinel or (gap > 100 and len(rest) >= 20):
+                others = f"its other values go from {rest[0]:.4g} to {rest[-1]:.4g}"
+                yield value, is_sentinel, f"has {value:.15g} in {self._rows(at)}, while {others}."
 
     def _rows(self, positions: np.ndarray) -> str:
         assert self.values.cells
@@ -146,10 +157,12 @@ class Audit:
     def _offer_time(self, dates: list[str]) -> None:
         # Times of day alone all fall on day 0.
         if spanning := [name for name in dates if np.nanmax(self.values.columns[name]) > 1]:
+            # Beside a group, time holds out the groups that began last, not the latest rows.
+            change = "replace `group` with" if self.group else "add"
             self.remarks.append(
                 f"{spanning[0]!r} holds dates. A shuffled split scores the past from the future, "
-                "which flatters a forecast. To test on the latest rows instead, add "
-                f"`time: {spanning[0]}` to `split`."
+                "which flatters a forecast. To test on the latest rows instead, "
+                f"{change} `time: {spanning[0]}` under `split`."
             )
 
 

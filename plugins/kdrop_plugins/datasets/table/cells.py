@@ -246,8 +246,9 @@ class Cells:
             row = int(np.argmax(wrong[codes]))
             cell = str(self.sheet.columns[name][row].as_py())[:60]
             raise DataError(
-                f"{self.sheet.where(row, name)}: {cell!r} is not {expected}. Correct it, or "
-                "list it in data.missing, or make the column a category in data.columns."
+                f"{self.sheet.where(row, name)}: {cell!r} is not {expected}. Correct it or "
+                "remove the row, list it in data.missing, or make the column a category in "
+                "data.columns."
             )
 
 

@@ -30,6 +30,11 @@ def propose(table: "Table", cells: Cells, given: Mapping[str, Any]) -> Proposal:
     values, layout, find = train.inputs, train.inputs.layout, cells.sheet.find
     audit = Audit(values, Evidence.of(values, train.targets, layout.task))
     audit.run({*map(find, table.columns)}, {*map(find, table.match_case)})
+    if layout.task == "regression":
+        for name, numbers in zip(
+            layout.labels, train.targets.reshape(len(values), -1).T, strict=True
+        ):
+            audit.look_at_label(name, numbers)
     remarks += audit.remarks
     if layout.task == "classification" and (
         alike := similar_spellings(np.unique(train.targets).tolist())
