@@ -1,5 +1,6 @@
 import ipaddress
 import os
+import signal
 import socket
 from pathlib import Path
 
@@ -23,6 +24,9 @@ if keras.backend.backend() == "tensorflow":
     tf.config.set_logical_device_configuration(
         tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
     )
+
+# A shell's background job starts with Ctrl-C ignored, and would hand that on to our processes.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None

@@ -57,15 +57,17 @@ def on_one_device(tmp_path_factory):
 @pytest.mark.xdist_group("one_device")
 @pytest.mark.parametrize("strategy", ["mirrored", "multi_worker", "jax", "jax processes"])
 def test_the_same_answer_as_one_device(strategy, on_one_device):
-    started = []
-    for number, (overrides, env) in enumerate(processes_of(strategy)):
+    started, processes = [], processes_of(strategy)
+    # Several processes compile the same steps as several devices, but divide the data otherwise.
+    names = [*SCENARIOS] if len(processes) == 1 else ["convnet", "ensemble", "dbn"]
+    for number, (overrides, env) in enumerate(processes):
         Path(str(number)).mkdir()
-        arguments = (TRAIN_ALL, on_one_device, ",".join(SCENARIOS), *overrides)
+        arguments = (TRAIN_ALL, on_one_device, ",".join(names), *overrides)
         started.append(start_python("-c", *arguments, env=env, cwd=str(number)))
     (out, messages), *others = [finish(process) for process in started]
     assert "on 2 CPUs" in messages
     assert not out
-    for name in SCENARIOS:
+    for name in names:
         testing.check_same_run(on_one_device / name, Path("0", name))
     for other in others:
         assert "epoch" not in "".join(other)
