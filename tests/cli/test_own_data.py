@@ -56,6 +56,7 @@ def test_classification(frame):
     assert "did you mean 'twon'" in kdrop_command("predict", "moved", "new.csv", status=2).stderr
 
 
+@pytest.mark.slow
 def test_regression(frame):
     assert "The task is regression" in init_and_train("data.csv", "--label", "cost")
     rows = csv_rows(kdrop_command("predict", "run", "data.csv", "--samples", 20).stdout)
@@ -63,6 +64,7 @@ def test_regression(frame):
     assert all(float(row["sd"]) > 0 for row in rows)
 
 
+@pytest.mark.slow
 def test_text_without_a_header():
     Path("sms").write_text(
         "".join(f"spam\twin a prize, now {i}\nham\tsee you at, {i}\n" for i in range(50))
@@ -82,6 +84,7 @@ def test_pictures():
     assert "0 errors in 24" in kdrop_command("evaluate", "run", "photos").stdout
 
 
+@pytest.mark.slow
 def test_arrays_with_odd_labels():
     data = blobs()
     np.savez("data.npz", x=data["x_train"], y=np.array([3, 5, 9])[data["y_train"]])
@@ -129,6 +132,7 @@ def test_a_regression_needs_a_linear_output_and_targets_of_its_width():
     assert "needs `activation: linear`" in kdrop_command("show", "r.yaml", bounded, status=2).stderr
 
 
+@pytest.mark.slow
 def test_predict_takes_the_new_files_encoding_and_points_out_unseen_categories(frame):
     init_and_train("data.csv", "--label", "y", changes=["training.epochs=1"])
     Path("new.csv").write_text("town,cost,size\nZürich,1,1\n", "cp1252")

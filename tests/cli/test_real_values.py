@@ -144,6 +144,7 @@ def test_predict_speaks_up_flags_rows_and_keeps_columns():
     assert "Which columns matter" in page
 
 
+@pytest.mark.slow
 def test_an_unknown_label_is_named_by_its_row():
     init(a=A, y=COINS)
     kdrop_command("train", "r.yaml", "training.epochs=1", "--out", "run")

@@ -94,6 +94,7 @@ def test_a_variant_on_another_split_is_marked(small):
     assert ["data or split" in row[-1] for row in (first, second)] == [False, True]
 
 
+@pytest.mark.slow
 def test_only_a_run_that_diverged_has_no_score(small):
     layers = "model.layers=[Dense: {units: 5}, Dense: {units: 3, activation: softmax}]"
     changes = [layers, "training.max_norm=null", "training.learning_rate=1e30,1e-9,0.3"]

@@ -53,6 +53,7 @@ def test_the_same_function_folded_where_that_is_exact(make, rescalings):
     assert kinds.count(layers.Rescaling) == rescalings
 
 
+@pytest.mark.slow
 def test_with_converted_rates_and_bounds_the_two_trainings_take_the_same_path():
     """The table in docs/export.md. Keras's layer is replaced by one with kdrop's masks, inverted."""
     keeps, x = {"hidden": 0.8, "out": 0.5}, X.reshape(6, -1)

@@ -84,6 +84,7 @@ def test_a_long_chain_follows_the_true_gradient():
     np.testing.assert_allclose(rbm.kernel.numpy() - before, expected, atol=0.012)
 
 
+@pytest.mark.slow
 def test_training_raises_an_rbms_true_likelihood():
     rbm = randomized(RBM(3, seed=0), 0.1)
     before = log_likelihood(rbm_log_weights(rbm, states(4)))
@@ -156,6 +157,7 @@ def one_dbm_update(**options):
     return dbm, means
 
 
+@pytest.mark.slow
 def test_sparsity_pulls_weights_and_biases_by_the_running_average():
     plain, _ = one_dbm_update()
     sparse, (h1, h2) = one_dbm_update(sparsity_cost=2, sparsity_damping=0.9)

@@ -92,6 +92,7 @@ def test_pixels_are_taken_raw(digits_run):
         digits_run.predict(pixels[:, :5])
 
 
+@pytest.mark.slow
 def test_early_stopping_keeps_the_best_epoch(small):
     changes = ["split.validation=50", "training.epochs=99", "training.early_stopping={patience: 2}"]
     run = kdrop.train(small, changes, quiet=True)
