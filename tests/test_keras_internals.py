@@ -8,6 +8,8 @@ import pytest
 from keras import layers, ops
 
 from kdrop._keras import graph, internals
+from kdrop._keras.clipping import clip_whole_gradients
+from kdrop._keras.stacking import stack_variables
 from kdrop._keras.view import View
 from tests.helpers import numpy
 
@@ -105,3 +107,15 @@ def test_recurrent_cells_make_their_masks_in_one_method():
     cell = keras.layers.LSTMCell(2, dropout=0.5, recurrent_dropout=0.5)
     cell._create_dropout_mask = lambda like, rate: (rate, cell.dropout_mask_count)
     assert cell.get_dropout_mask(None) == cell.get_recurrent_dropout_mask(None) == (0.5, 4)
+
+
+def test_the_optimiser_clips_in_one_method():
+    weight, optimizer = keras.Variable([[0.0], [0.0]]), keras.optimizers.SGD(1.0, clipnorm=1)
+    clip_whole_gradients(optimizer, stacked=True)
+    optimizer.apply([ops.array([[-4.0], [-0.5]])], [weight])
+    np.testing.assert_allclose(weight.numpy(), [[1], [0.5]], rtol=1e-6)
+
+
+def test_a_variables_path(model):
+    kernel = model.layers[1].kernel
+    assert stack_variables([kernel, kernel]).path == kernel.path

@@ -38,7 +38,7 @@ def fraction(name: str, value: Any, meaning: str = "a number") -> float:
     return float(value)
 
 
-def picture_shape(input_shape: Sequence[Any]) -> tuple[int, int, int]:
+def image_shape(input_shape: Sequence[Any]) -> tuple[int, int, int]:
     if len(input_shape) != 4 or None in input_shape[1:]:
         raise ValueError(
             "The input must have the shape (batch, rows, columns, channels), with the last three "

@@ -1,14 +1,20 @@
-"""The dropout inside Keras's recurrent layers."""
+"""The cells inside Keras's recurrent layers."""
 
 from collections.abc import Callable
 from typing import Any
 
 import keras
+from keras import ops
 from keras.src.layers.rnn.dropout_rnn_cell import DropoutRNNCell
 
 from kdrop._base.types import Tensor
 from kdrop._keras.graph import all_layers
 from kdrop._keras.view import View
+
+
+def is_recurrent(layer: keras.Layer) -> bool:
+    """Whether this is a recurrent layer, or one of Keras's cells."""
+    return isinstance(layer, keras.layers.RNN | DropoutRNNCell)
 
 
 def dropout_cells(layer: keras.Layer) -> list[keras.Layer]:
@@ -30,3 +36,23 @@ def draw_masks_with(
         count = getattr(cell, "dropout_mask_count", None)  # Some cells have one for each gate.
         view.override(cell, _create_dropout_mask=lambda *args, n=count: masks(n, *args))
     view.intercept(layer, lambda call, *args, **kwargs: call(*args, **kwargs | {"training": True}))
+
+
+def plain_gru_cells(model: keras.Layer) -> list[keras.Layer]:
+    """Those that `gru_step` can stand in for."""
+    cells = [layer for layer in all_layers(model) if type(layer) is keras.layers.GRUCell]
+    return [c for c in cells if c.implementation == 2 and c.reset_after and c.use_bias]
+
+
+def gru_step(call: Any, inputs: Tensor, states: Any, training: bool = False) -> Any:
+    """The cell's own `call` slices its gates out one by one, whose gradient XLA is slow to join."""
+    cell, (state,) = call.__self__, keras.tree.flatten(states)
+    if training and cell.dropout:
+        inputs = inputs * cell.get_dropout_mask(inputs)
+    input_bias, state_bias = ops.unstack(ops.convert_to_tensor(cell.bias, inputs.dtype))
+    x_update, x_reset, x_new = ops.split(ops.matmul(inputs, cell.kernel) + input_bias, 3, -1)
+    from_state = ops.matmul(state, cell.recurrent_kernel) + state_bias
+    h_update, h_reset, h_new = ops.split(from_state, 3, -1)
+    new = cell.activation(x_new + cell.recurrent_activation(x_reset + h_reset) * h_new)
+    state = new + cell.recurrent_activation(x_update + h_update) * (state - new)
+    return state, keras.tree.pack_sequence_as(states, [state])

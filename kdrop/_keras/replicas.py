@@ -1,6 +1,6 @@
 """Seeing the whole batch when it is divided among replicas."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -45,23 +45,6 @@ def batch_mean(values: Tensor) -> Tensor:
     import tensorflow as tf
 
     return tf.distribute.get_replica_context().all_reduce("SUM", part)
-
-
-def clip_after_summing(optimizer: keras.optimizers.Optimizer) -> None:
-    """Clip the global batch's gradients. On TensorFlow, Keras would clip each replica's part."""
-    clip: Callable[[Any], Any] = optimizer._clip_gradients
-
-    def clip_sum(gradients: Sequence[Tensor]) -> Any:
-        if (count := replica_count()) == 1:
-            return clip(gradients)
-        import tensorflow as tf
-
-        dense = [*map(tf.convert_to_tensor, gradients)]
-        summed = tf.distribute.get_replica_context().all_reduce("SUM", dense)
-        return [gradient / count for gradient in clip(summed)]  # Keras adds them up again.
-
-    if optimizer.clipnorm or optimizer.global_clipnorm or optimizer.clipvalue:
-        optimizer._clip_gradients = clip_sum
 
 
 def replica_count() -> int:

@@ -1,7 +1,6 @@
 """Several models' variables as one, along a new first axis."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import keras
 import numpy as np
@@ -40,18 +39,6 @@ class _EachMember(keras.constraints.Constraint):
     def _constrained(self, value: Tensor) -> Tensor:
         with keras.StatelessScope([(self.variable, value)]):  # The variable knows its units' axes.
             return self.variable.constraint(self.variable)
-
-
-def clip_members_apart(optimizer: keras.optimizers.Optimizer) -> None:
-    """Have each member's gradients clipped by their own norm."""
-    clip: Callable[[Any], Any] = optimizer._clip_gradients
-
-    def clip_each(gradients: Sequence[Tensor]) -> list[Tensor]:
-        members = zip(*map(ops.unstack, gradients), strict=True)
-        return [*map(ops.stack, zip(*(clip([*own]) for own in members), strict=True))]
-
-    if optimizer.clipnorm or optimizer.global_clipnorm:
-        optimizer._clip_gradients = clip_each
 
 
 class OneMember(keras.Layer):

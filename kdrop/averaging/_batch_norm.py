@@ -99,5 +99,7 @@ class _Moments(keras.Model):
 
         for position, layer in enumerate(layers):
             view.intercept(layer, functools.partial(normalize, position))
-        view.model(inputs, training=False)
+        # Even at test time, a recurrent layer would draw its masks, and move its generator on.
+        with keras.StatelessScope([(v, ops.convert_to_tensor(v)) for v in self.model.variables]):
+            view.model(inputs, training=False)
         return {position: ops.stack(calls) for position, calls in found.items()}

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 
 from kdrop.building._data import monitored_metric
-from kdrop.building._reuse import Shelf
 from kdrop.building._size import check_batch_fits
+from kdrop.building._stage_cache import StageCache
 from kdrop.building._stages import build_stages
 from kdrop.data import Split
 from kdrop.data._preparation import PreparedData
@@ -35,13 +35,13 @@ class Job:
     """Builds the stages, for `fit`.
 
     Args:
-        shelf: Where to look for a step that was compiled for the same net, and to leave this one.
+        cache: Where to look for a step that was compiled for the same net, and to leave this one.
     """
 
     def __init__(
-        self, recipe: Recipe, data: PreparedData, engine: Engine, shelf: Shelf | None = None
+        self, recipe: Recipe, data: PreparedData, engine: Engine, cache: StageCache | None = None
     ) -> None:
-        self.recipe, self.data, self._shelf = recipe, data, shelf
+        self.recipe, self.data, self._cache = recipe, data, cache
         engine.xla = recipe.training.xla
         with engine.scope():
             self.model, self.stages = build_stages(recipe, data)
@@ -50,9 +50,9 @@ class Job:
             rows = min(recipe.training.batch_size, len(data.splits["train"]))
             check_batch_fits(self.model, rows // engine.placement.workers)
         self.engine, self._key = engine, None
-        if shelf is not None and len(self.stages) == 1:
-            self._key = shelf.key_of(recipe, self.stages[0], engine)
-            self.stages[0], self.engine = shelf.exchange(self._key, self.stages[0], engine)
+        if cache is not None and len(self.stages) == 1:
+            self._key = cache.key_of(recipe, self.stages[0], engine)
+            self.stages[0], self.engine = cache.exchange(self._key, self.stages[0], engine)
 
     def stopping(self) -> list[Listener]:
         """The listener for early stopping, if the recipe has that."""
@@ -61,7 +61,7 @@ class Job:
             return []
         return [EarlyStopping(monitored_metric(training, task), training.early_stopping.patience)]
 
-    def conclude(self, trainer: Trainer) -> tuple[Predictor, dict[str, HeldOut]]:
+    def finalize(self, trainer: Trainer) -> tuple[Predictor, dict[str, HeldOut]]:
         """The trained model, calibrated, and its held-out outputs. All workers must call this."""
         held_out = {}
         for name in sorted(trainer.held_out, reverse=True):
@@ -73,17 +73,15 @@ class Job:
                 raise Diverged("the model's outputs are not finite; try a lower learning rate")
         preprocessing = self._calibrated(trainer, held_out)
         predictor = Predictor(self._trained_model(), preprocessing)
-        if self._shelf is not None and self._key is not None:
-            self._shelf.put(self._key, self.stages[0], self.engine)
+        if self._cache is not None and self._key is not None:
+            self._cache.put(self._key, self.stages[0], self.engine)
         return predictor, held_out
 
     def _calibrated(self, trainer: Trainer, held_out: Mapping[str, HeldOut]) -> Preprocessing:
         """Only validation examples are fitted to. The test split is only ever scored."""
-        preprocessing, task, training = (
-            self.data.preprocessing,
-            self.data.preprocessing.task,
-            self.recipe.training,
-        )
+        preprocessing = self.data.preprocessing
+        task = self.data.preprocessing.task
+        training = self.recipe.training
         if (own := held_out.get("validation")) is None:
             return preprocessing
         fitted = preprocessing.source.calibrate(own.raw, own.outputs, preprocessing.fitted)
@@ -106,7 +104,7 @@ class Job:
         stage = self.stages[-1]
         if stage.members is None and self._key is None:
             return self.model
-        # The stage's own model stands for many members, or goes back on the shelf.
+        # The stage's own model stands for many members, or goes back into the cache.
         copies = [
             _copy_of(stage.model, f"member_{k + 1}" if stage.members else "model")
             for k in stage.each_member()

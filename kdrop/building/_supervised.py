@@ -1,6 +1,7 @@
 """The stage that trains a recipe's model on its targets."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,17 +9,17 @@ import numpy as np
 from keras import ops
 
 from kdrop._base.types import Tensor
-from kdrop._keras.batch_norm import learns_statistics, use_global_moments
-from kdrop._keras.replicas import clip_after_summing
-from kdrop._keras.stacking import clip_members_apart
-from kdrop._keras.view import View
+from kdrop._keras.batch_norm import learns_statistics
+from kdrop._keras.clipping import clip_whole_gradients
 from kdrop.building._data import monitored_metric
 from kdrop.building._model import Assembly
+from kdrop.building._training_view import training_view
 from kdrop.data._preparation import PreparedData
 from kdrop.inference import Predictor
 from kdrop.layers import MeanAndSpread
 from kdrop.layers._adapters import has_noise
 from kdrop.recipe._schema import Training
+from kdrop.tasks import Task
 from kdrop.training import Members, Stage
 
 _TAKING_LABELS = (
@@ -45,23 +46,16 @@ def supervised_stage(
             preprocessing = preprocessing.bypassed(joined.output.shape[1:])
     normalizers = [*filter(learns_statistics, model.layers)]
     logits = loss.get_config().get("from_logits", False)
-    forward = _for_training(model, normalizers, logits)
-    one_hot = preprocessing.task.gives_probabilities and not isinstance(loss, _TAKING_LABELS)
-    class_weights = np.array(preprocessing.task.class_weights or [], "float32")
+    forward = training_view(model, normalizers, logits)
+    loss_of = _loss_function(loss, model.layers[-1], preprocessing.task, logits)
 
     def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
         # A new tensor: a binary loss would take the logits that Keras hides on it for a sigmoid's.
-        outputs = forward(inputs, training=True) + 0
-        if isinstance(head := model.layers[-1], MeanAndSpread):
-            return loss.call(targets, head.mean_of(outputs)) + head.spread_loss(targets, outputs)
-        if class_weights.size:
-            outputs = _skewed(outputs, class_weights, logits)
-        losses = loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
-        return losses * ops.take(class_weights, targets) if class_weights.size else losses
+        return loss_of(targets, forward(inputs, training=True) + 0)
 
     is_noisy = has_noise(model) or bool(assembly.noise_schedules)
     optimizer = _for_members(assembly.optimizer, members) if members else assembly.optimizer
-    clip_after_summing(optimizer)
+    clip_whole_gradients(optimizer, stacked=members is not None)
     return Stage(
         model=model,
         optimizer=optimizer,
@@ -86,8 +80,25 @@ def supervised_stage(
 def _for_members(optimizer: keras.optimizers.Optimizer, members: Members) -> Any:
     stacked = type(optimizer).from_config(optimizer.get_config())
     stacked.build([*map(members.stacked, members.model.trainable_variables)])
-    clip_members_apart(stacked)
     return stacked
+
+
+def _loss_function(
+    loss: keras.losses.Loss, last: keras.Layer, task: Task, logits: bool
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """From targets and outputs to a loss for each example."""
+    if isinstance(last, MeanAndSpread):
+        return functools.partial(last.loss, mean_loss=loss.call)
+    one_hot = task.gives_probabilities and not isinstance(loss, _TAKING_LABELS)
+
+    def plain(targets: Tensor, outputs: Tensor) -> Tensor:
+        return loss.call(ops.one_hot(targets, outputs.shape[-1]) if one_hot else targets, outputs)
+
+    def weighted(targets: Tensor, outputs: Tensor) -> Tensor:
+        weights = np.array(task.class_weights, "float32")
+        return plain(targets, _skewed(outputs, weights, logits)) * ops.take(weights, targets)
+
+    return weighted if task.class_weights else plain
 
 
 def _skewed(outputs: Tensor, class_weights: np.ndarray, logits: bool) -> Tensor:
@@ -96,19 +107,3 @@ def _skewed(outputs: Tensor, class_weights: np.ndarray, logits: bool) -> Tensor:
         return outputs + np.log(class_weights)
     weighted = outputs * class_weights
     return weighted / ops.sum(weighted, axis=-1, keepdims=True)
-
-
-def _for_training(model: keras.Model, normalizers: Sequence[keras.Layer], logits: bool) -> Any:
-    """The model with the statistics of the global batch and, for `logits`, without its softmax.
-
-    Given probabilities, Keras on JAX clips them, and a confident mistake gets no gradient.
-    """
-    last = model.layers[-1]
-    view = View(model, [*normalizers, last])
-    for layer in normalizers:
-        use_global_moments(view, layer)
-    if logits and isinstance(last, keras.layers.Softmax):
-        view.override(last, call=lambda inputs, **_: inputs)
-    elif logits:
-        view.override(last, activation=keras.activations.linear)
-    return view.model

@@ -54,6 +54,8 @@ def summarize_uncertainty(scores: "Scores", task: "Task", coverage: float | None
     }
     if "coverage" in phrases:
         phrases["coverage"] += f" where {100 * (coverage or DEFAULT_COVERAGE):g}% was asked"
+    elif phrases:
+        phrases["coverage"] = "no coverage, for too few examples were held out"
     return [f"  {line}" for line in _wrapped([*phrases.values()])] if phrases else []
 
 

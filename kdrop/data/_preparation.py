@@ -93,7 +93,7 @@ def prepare(
         preprocessing=preprocessing,
         fingerprint=digest.hexdigest(),
         benchmark=None if splitting.train else dataset.benchmark,
-        notes={**dataset.notes, **division.notes},
+        notes={**dataset.notes, **division.notes, **task.notes_on(splits["train"].targets)},
         pool=division.pool,
         rows=division.rows,
     )

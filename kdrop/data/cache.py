@@ -29,10 +29,8 @@ def cached(
 
     Each list of files has one entry, which a change to any of them replaces.
     """
-    identity, state = (
-        hashlib.sha256(repr(settings).encode()),
-        hashlib.sha256(kdrop.__version__.encode()),
-    )
+    identity = hashlib.sha256(repr(settings).encode())
+    state = hashlib.sha256(kdrop.__version__.encode())
     for source in sources:
         identity.update(os.fsencode(source))
         # Unlike the time of modification, the time of change cannot be set back.

@@ -19,7 +19,7 @@ from kdrop.recipe._default_nets import default_settings
 from kdrop.runs._folder import RunFolder
 from kdrop.runs._history import history_columns, write_history
 from kdrop.runs._records import Result
-from kdrop.runs._result import Conclusion, write_finished
+from kdrop.runs._result import Finalizer, write_finished
 from kdrop.runs._train import claim_hardware, write_setup
 from kdrop.training import EpochRecord, fit
 
@@ -97,17 +97,17 @@ class Problem:
 def fit_in_memory(recipe: Recipe, data: PreparedData) -> Fitted:
     began, engine = time.monotonic(), claim_hardware(recipe.strategy)
     from kdrop.building._job import Job
-    from kdrop.building._reuse import SHELF
+    from kdrop.building._stage_cache import STAGE_CACHE
 
     with engine.explaining_failures():
-        job = Job(recipe, suited_to(recipe, data), engine, SHELF)
-        conclusion = Conclusion(job, began)
-        listeners = [*job.stopping(), conclusion]
+        job = Job(recipe, suited_to(recipe, data), engine, STAGE_CACHE)
+        finalizer = Finalizer(job, began)
+        listeners = [*job.stopping(), finalizer]
         state = fit(job.stages, job.data.splits, job.engine, seed=recipe.seed, listeners=listeners)
     return Fitted(
         recipe=recipe.plain(),
-        predictor=conclusion.predictor,
-        result=conclusion.result,
+        predictor=finalizer.predictor,
+        result=finalizer.result,
         fingerprint=data.fingerprint,
         history_columns=history_columns(job.stages[-1]),
         history=state.history,

@@ -190,10 +190,8 @@ class Comparison:
     def _line(self, variant: VariantResult) -> Line:
         key, by_label = f"test_{self.score}", {own.label: own for own in self.variants}
         against = by_label.get(variant.reference or "", self.variants[0])
-        scores, reference = (
-            _by_seed(variant, key),
-            {} if variant is against else _by_seed(against, key),
-        )
+        scores = _by_seed(variant, key)
+        reference = {} if variant is against else _by_seed(against, key)
         differences = [scores[seed] - reference[seed] for seed in scores if seed in reference]
         low, high = paired_interval(differences)
         others = {m.name: _mean(_by_seed(variant, f"test_{m.name}").values()) for m in self._others}

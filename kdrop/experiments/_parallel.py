@@ -23,7 +23,7 @@ _VARIANTS_PER_PROCESS = 8
 
 
 @dataclass(frozen=True)
-class _Share:
+class _Allotment:
     """One job's part of this machine."""
 
     cores: list[int]
@@ -48,13 +48,13 @@ def run_all(
 
     # Under another of joblib's backends, such as Dask, the workers are not ours to set up.
     is_local = type(joblib.parallel.get_active_backend()[0]).__name__ == "LokyBackend"
-    shares = _shares(jobs) if is_local else [None] * jobs
+    allotments = _allotments(jobs) if is_local else [None] * jobs
     datasets, trials = data.datasets if jobs > 1 else {}, list[Trial]()
     for some in _parts(labels, math.ceil(len(labels) / (jobs * _VARIANTS_PER_PROCESS))):
         lanes = _parts([order for order in orders if order.label in some], jobs)
         calls = (
-            joblib.delayed(_run_lane)(lane, root.resolve(), datasets, share, quiet)
-            for lane, share in zip(lanes, shares, strict=False)
+            joblib.delayed(_run_lane)(lane, root.resolve(), datasets, allotment, quiet)
+            for lane, allotment in zip(lanes, allotments, strict=False)
         )
         try:
             with _stopping_on_sigterm():
@@ -66,10 +66,10 @@ def run_all(
 
 
 def _run_lane(
-    orders: Sequence[Order], root: Path, datasets: Any, share: _Share | None, quiet: bool
+    orders: Sequence[Order], root: Path, datasets: Any, allotment: _Allotment | None, quiet: bool
 ) -> list[Trial]:
-    if share:
-        share.claim()
+    if allotment:
+        allotment.claim()
     return run_in_turn(orders, root, DataCache(datasets), quiet=quiet, headings_only=True)
 
 
@@ -79,11 +79,11 @@ def _parts(items: Sequence[Any], count: int) -> list[Sequence[Any]]:
     return [items[start:end] for start, end in itertools.pairwise(ends) if start < end]
 
 
-def _shares(jobs: int) -> list[Any]:
+def _allotments(jobs: int) -> list[Any]:
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     gpus = _gpus() if jobs > 1 else []
     own = zip(itertools.cycle(_parts(cores, jobs) or [[]]), itertools.cycle(gpus or [None]))
-    return [_Share(list(cores), gpu) for cores, gpu in itertools.islice(own, jobs)]
+    return [_Allotment(list(cores), gpu) for cores, gpu in itertools.islice(own, jobs)]
 
 
 def _gpus() -> list[Any]:

@@ -87,10 +87,8 @@ class DataCache:
         self._prepared: dict[str, PreparedData] = {}
 
     def prepared(self, recipe: Recipe) -> PreparedData:
-        megabytes, source = (
-            recipe.training.resident_megabytes,
-            f"{recipe.data!r} {recipe.pipeline_version}",
-        )
+        megabytes = recipe.training.resident_megabytes
+        source = f"{recipe.data!r} {recipe.pipeline_version}"
         key = f"{source} {recipe.split!r} {recipe.augmentation!r} {megabytes}"
         if key not in self._prepared:
             self._prepared.clear()
@@ -129,11 +127,11 @@ def _run(order: Order, root: RunFolder, data: DataCache, quiet: bool) -> Trial:
     if order.lender and RunFolder(root.path / order.lender).result.exists():
         recipe = recipe.with_changes({"pretraining.reuse": root.inside(order.lender)})
     claim_hardware(recipe.strategy)  # Before a data set can start TensorFlow in its own way.
-    from kdrop.building._reuse import SHELF
+    from kdrop.building._stage_cache import STAGE_CACHE
 
     scorer, resume = _TrainingScorer(), folder.manifest.exists()
     run = run_recipe(
-        recipe, folder.path, resume, quiet, [scorer], data=data.prepared(recipe), shelf=SHELF
+        recipe, folder.path, resume, quiet, [scorer], data=data.prepared(recipe), cache=STAGE_CACHE
     )
     if run is None:
         raise UsageError("a comparison runs in one process; use a strategy without workers")

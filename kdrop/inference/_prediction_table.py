@@ -9,6 +9,7 @@ from typing import IO
 
 from kdrop.data import Oddity, Split
 from kdrop.data._drift import Drift
+from kdrop.data._reading import read_in_parts
 from kdrop.data.rows import Inputs
 from kdrop.errors import UsageError
 from kdrop.inference._csv import Columns, write_csv
@@ -56,18 +57,16 @@ class PredictionTable:
 
     def _parts(self, path: Path) -> Iterator[tuple[Columns, list[Oddity], int]]:
         preprocessing, first = self.predictor.preprocessing, 0
-        for split in self.predictor.read_in_parts(path):
+        for split in read_in_parts(preprocessing, path):
             encoded = preprocessing.encode(split.inputs)
             oddities = preprocessing.oddities(split.inputs, encoded)
             yield self._columns(split, encoded, first), oddities, len(split)
             first += len(split)
 
     def _columns(self, split: Split, encoded: Inputs, first: int) -> Columns:
-        predictor, task, source = (
-            self.predictor,
-            self.predictor.task,
-            self.predictor.preprocessing.source,
-        )
+        predictor = self.predictor
+        task = self.predictor.task
+        source = self.predictor.preprocessing.source
         kept = {name: source.as_typed(split, name) for name in self.keep}
         outputs, sampled = predictor.outputs(encoded), None
         if self.samples is not None:

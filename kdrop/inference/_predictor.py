@@ -1,9 +1,7 @@
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from kdrop.data._batches import Batches
 from kdrop.data._checks import as_targets, as_weights
 from kdrop.data._drift import Drift
 from kdrop.data._preprocessing import Preprocessing
+from kdrop.data._reading import read
 from kdrop.data.rows import Inputs
 from kdrop.errors import DataError, UsageError
 from kdrop.inference._devices import Devices, PredictFunction
@@ -184,43 +183,8 @@ class Predictor:
             return self._evaluate(Split(inputs, targets), "the input", coverage)
         if not isinstance(inputs, str | os.PathLike):
             raise UsageError("give the targets too, as evaluate(inputs, targets)")
-        return self._evaluate(self.read(inputs, labelled=True), str(inputs), coverage)
-
-    def read(self, path: str | os.PathLike[str], *, labelled: bool) -> Split:
-        """Read examples in the way of the training data.
-
-        Args:
-            path: A file or a folder.
-            labelled: Whether the targets are needed.
-
-        Returns:
-            The raw examples.
-        """
-        if not isinstance(path, str | os.PathLike):
-            raise TypeError(f"expected the path of a file or folder, not a {type(path).__name__}")
-        source, fitted = self.preprocessing.source, self.preprocessing.fitted
-        with _reading(path):
-            split = source.read(Path(path).expanduser(), fitted, labelled=labelled)
-        if not len(split):
-            raise DataError(f"{path} holds no examples")
-        return split
-
-    def read_in_parts(self, path: str | os.PathLike[str]) -> Iterator[Split]:
-        """Read examples without their targets, in bounded memory where the data set can.
-
-        Args:
-            path: A file or a folder.
-
-        Returns:
-            The raw examples, a part at a time.
-        """
-        source, fitted, examples = self.preprocessing.source, self.preprocessing.fitted, 0
-        with _reading(path):
-            for split in filter(len, source.read_in_parts(Path(path).expanduser(), fitted)):
-                examples += len(split)
-                yield split
-        if not examples:
-            raise DataError(f"{path} holds no examples")
+        raw = read(self.preprocessing, inputs, labelled=True)
+        return self._evaluate(raw, str(inputs), coverage)
 
     def encode(self, inputs: Any) -> Inputs:
         """Turn raw inputs into checked numbers, with a `DataWarning` if they are unlike training's.
@@ -232,7 +196,7 @@ class Predictor:
             What `scale` and `outputs` take.
         """
         if isinstance(inputs, str | os.PathLike):
-            inputs = self.read(inputs, labelled=False).inputs
+            inputs = read(self.preprocessing, inputs, labelled=False).inputs
         inputs = self.preprocessing.source.parse(inputs, self.preprocessing.fitted)
         encoded, drift = self.preprocessing.encode(inputs), Drift()
         drift.add(self.preprocessing.oddities(inputs, encoded), len(encoded))
@@ -331,11 +295,3 @@ class Predictor:
         for block in rows.blocks(encoded):
             yield first, self.scale(block)
             first += len(block)
-
-
-@contextmanager
-def _reading(path: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise DataError(f"cannot read {path}: {error}") from error

@@ -16,13 +16,13 @@ from kdrop.tasks import Task
 
 def sample(model: keras.Model, x: np.ndarray, samples: int, seed: int) -> np.ndarray:
     """The outputs, of shape (samples, examples, outputs)."""
-    shares = _shares(model, samples)
-    if len(shares) == 1:
-        return averaging.monte_carlo(shares[0][0], x, samples, seed)
-    outputs = np.empty((samples, len(x), shares[0][0].output_shape[-1]), "float32")
-    for turn, (member, count) in enumerate(shares):
-        outputs[turn :: len(shares)] = (
-            averaging.monte_carlo(member, x, count, seed * len(shares) + turn)
+    turns = _turns(model, samples)
+    if len(turns) == 1:
+        return averaging.monte_carlo(turns[0][0], x, samples, seed)
+    outputs = np.empty((samples, len(x), turns[0][0].output_shape[-1]), "float32")
+    for turn, (member, count) in enumerate(turns):
+        outputs[turn :: len(turns)] = (
+            averaging.monte_carlo(member, x, count, seed * len(turns) + turn)
             if can_sample(member)
             else member.predict_on_batch(x)
         )
@@ -33,9 +33,9 @@ def summarize(
     model: keras.Model, task: Task, x: np.ndarray, samples: int, seed: int, first: int
 ) -> Uncertainty:
     """In the targets' units. `first` is the position of `x[0]` in the whole input."""
-    shares, parts = _shares(model, samples), list[Any]()
-    for turn, (member, count) in enumerate(shares):
-        if len(shares) > 1 and not can_sample(member):
+    turns, parts = _turns(model, samples), list[Any]()
+    for turn, (member, count) in enumerate(turns):
+        if len(turns) > 1 and not can_sample(member):
             own = member.predict_on_batch(x)
             doubt = entropy(own) if task.gives_probabilities else None
             parts.append(Uncertainty(own, 0 * own, doubt, np.zeros(len(x))))
@@ -45,11 +45,11 @@ def summarize(
                 "first_example": first,
             }
             parts.append(
-                averaging.uncertainty(member, x, count, seed * len(shares) + turn, **options)
+                averaging.uncertainty(member, x, count, seed * len(turns) + turn, **options)
             )
 
     def over_members(values: list[np.ndarray]) -> np.ndarray:
-        return np.asarray(np.average(values, axis=0, weights=[count for _, count in shares]))
+        return np.asarray(np.average(values, axis=0, weights=[count for _, count in turns]))
 
     mean = over_members([part.mean for part in parts])
     variance = over_members([part.sd**2 + (part.mean - mean) ** 2 for part in parts])
@@ -65,7 +65,7 @@ def summarize(
     return Uncertainty(predictions, sd, total.astype("float32"), information.astype("float32"))
 
 
-def _shares(model: keras.Model, samples: int) -> list[tuple[keras.Model, int]]:
+def _turns(model: keras.Model, samples: int) -> list[tuple[keras.Model, int]]:
     limits.check("samples", arguments.count("samples", samples), limits.MAX_SAMPLES)
     members = members_of(model)[:samples]
     return [

@@ -22,6 +22,7 @@ _SPATIAL_RANKS = {
     layers.SpatialDropout2D: 2,
     layers.SpatialDropout3D: 3,
 }
+_STOCK_BASES = (layers.Dropout, layers.GaussianDropout, layers.GaussianNoise)
 _SELU_FLOOR = -1.7580993408473766
 
 
@@ -54,18 +55,25 @@ def has_noise(model: keras.Layer) -> bool:
 
 def samplers(model: keras.Layer) -> dict[keras.Layer, Sampler]:
     """How to draw from each of the model's noise layers with a key."""
-    found: dict[keras.Layer, Sampler] = {}
+    found = stock_samplers(model)
     for layer in filter(is_noisy, all_layers(model)):
         if isinstance(layer, NoiseLayer):
             found[layer] = layer.sample
-        elif adapter := _ADAPTERS.get(type(layer).call):
-            found[layer] = functools.partial(adapter, layer)
-        elif isinstance(layer, layers.Dropout | layers.GaussianDropout | layers.GaussianNoise):
+        elif isinstance(layer, _STOCK_BASES) and layer not in found:
             raise UsageError(
                 f"{layer.name!r} has a `call` of its own, so its noise is unknown. To sample it, "
                 "write it as a subclass of kdrop.layers.NoiseLayer."
             )
     return found
+
+
+def stock_samplers(model: keras.Layer) -> dict[keras.Layer, Sampler]:
+    """The same for Keras's own alone."""
+    return {
+        layer: functools.partial(_ADAPTERS[type(layer).call], layer)
+        for layer in all_layers(model)
+        if type(layer).call in _ADAPTERS and is_noisy(layer)
+    }
 
 
 def recurrent_layers(model: keras.Layer) -> list[keras.Layer]:

@@ -40,7 +40,7 @@ class GaussianSubsampling2D(keras.layers.Layer):
         return ops.einsum("bixc,jx->bijc", ops.einsum("byxc,iy->bixc", inputs, down), across)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
-        rows, columns, channels = arguments.picture_shape(input_shape)
+        rows, columns, channels = arguments.image_shape(input_shape)
         return (
             input_shape[0],
             len(self.weights_for(rows)),

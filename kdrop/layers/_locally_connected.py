@@ -90,7 +90,7 @@ class LocallyConnected2D(keras.layers.Layer):
         return self.activation(ops.add(outputs, self.bias) if self.use_bias else outputs)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
-        sizes = arguments.picture_shape(input_shape)[:2]
+        sizes = arguments.image_shape(input_shape)[:2]
         lost = [size - 1 for size in self.kernel_size] if self.padding == "valid" else [0, 0]
         positions = [
             math.ceil((n - k) / s) for n, k, s in zip(sizes, lost, self.strides, strict=True)

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 import keras
@@ -53,47 +53,30 @@ class MeanAndSpread(keras.layers.Layer):
         )
         return join_spreads(mean, ops.matmul(hidden, self.spread_kernel) + self.spread_bias)
 
-    def mean_of(self, outputs: Tensor) -> Tensor:
-        """Pick out the predictions.
+    def loss(
+        self,
+        targets: Tensor,
+        outputs: Tensor,
+        mean_loss: Callable[[Tensor, Tensor], Tensor] = keras.losses.mean_squared_error,
+    ) -> Tensor:
+        """Train the means, and the spreads with them.
 
-        Args:
-            outputs: This layer's.
-
-        Returns:
-            The means.
-        """
-        return outputs[..., : self.units]
-
-    def spread_loss(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        """Teach each side's squared spread twice the mean square of the residuals on that side.
-
-        Args:
-            targets: A row for each example.
-            outputs: This layer's.
-
-        Returns:
-            Zero for each example, so that a loss keeps its meaning, but with the gradient of a
-            Gaussian likelihood.
-        """
-        residuals = targets - ops.stop_gradient(self.mean_of(outputs))
-        sides = ops.concatenate([ops.minimum(residuals, 0), ops.maximum(residuals, 0)], axis=-1)
-        log_spreads = outputs[..., self.units :]
-        loss = ops.mean(ops.square(sides) * ops.exp(-2 * log_spreads) + log_spreads, axis=-1)
-        return loss - ops.stop_gradient(loss)
-
-    def loss(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        """Train the means by their squared error, and the spreads with them.
+        Each side's squared spread learns twice the mean square of the residuals on that side.
 
         Args:
             targets: A row, or one number, for each example.
             outputs: This layer's.
+            mean_loss: Of the targets and the means.
 
         Returns:
-            The squared error for each example.
+            The means' loss for each example. The spreads add a gradient to it, but no value.
         """
-        targets = ops.reshape(ops.cast(targets, outputs.dtype), ops.shape(self.mean_of(outputs)))
-        squared_error = ops.mean(ops.square(targets - self.mean_of(outputs)), axis=-1)
-        return squared_error + self.spread_loss(targets, outputs)
+        means, log_spreads = outputs[..., : self.units], outputs[..., self.units :]
+        targets = ops.reshape(ops.cast(targets, outputs.dtype), ops.shape(means))
+        residuals = targets - ops.stop_gradient(means)
+        sides = ops.concatenate([ops.minimum(residuals, 0), ops.maximum(residuals, 0)], axis=-1)
+        spread_loss = ops.mean(ops.square(sides) * ops.exp(-2 * log_spreads) + log_spreads, axis=-1)
+        return mean_loss(targets, means) + (spread_loss - ops.stop_gradient(spread_loss))
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (*input_shape[:-1], 3 * self.units)

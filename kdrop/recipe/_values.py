@@ -123,7 +123,10 @@ def _read_class_weight(given: Any) -> str | dict[str, float]:
 def _read_threshold(given: Any) -> str | float:
     if isinstance(given, str) or (isinstance(given, float) and 0 < given < 1):
         return given
-    raise ValueError(f"expected a probability, or the score to choose one by, not {given!r:.60}")
+    raise ValueError(
+        "expected a probability between 0 and 1, or the score to choose one by, such as f1 or "
+        f"balanced_accuracy, not {given!r:.60}"
+    )
 
 
 def _check_not_empty(items: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -82,10 +82,8 @@ def _of_run(run: Run) -> _Page:
     sections, notes = [*_sections.from_folder(run)], []
     try:
         test = run.test_split()
-        inputs, targets = (
-            run.preprocessing.encode(test.inputs),
-            run.task.encode_targets(test.targets),
-        )
+        inputs = run.preprocessing.encode(test.inputs)
+        targets = run.task.encode_targets(test.targets)
         outcome = Outcome(run.task, run.outputs(inputs), targets)
         sections[:0] = _prediction_sections.of_predictions(run, inputs, outcome)
         sections += _sections.from_data(run, inputs, targets)

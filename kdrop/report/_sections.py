@@ -27,10 +27,8 @@ _MAX_ACTIVATIONS = 2**24  # Bounds the report's time and memory, whatever the ne
 
 
 def from_folder(run: Run) -> Iterator[Section]:
-    rows, metrics = (
-        run.history,
-        (run.task.primary_metric, monitored_metric(run.recipe.training, run.task)),
-    )
+    rows = run.history
+    metrics = (run.task.primary_metric, monitored_metric(run.recipe.training, run.task))
     losses = {
         "train loss" if stage == "train" else f"{stage} energy difference": curve(
             rows, "loss", stage

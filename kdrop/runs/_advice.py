@@ -1,8 +1,10 @@
 """Warnings about runs that are valid, but perhaps not what their author wanted."""
 
-from kdrop._keras.graph import all_layers, has_seed_generator
+from kdrop._base.text import counted
+from kdrop._keras.graph import all_layers
 from kdrop._keras.kernels import activation_of
 from kdrop.layers._adapters import has_noise
+from kdrop.layers._stock_noise import with_own_generator
 from kdrop.runs._progress import Messages
 from kdrop.schedules import Schedule
 from kdrop.training import EpochRecord, Listener, Stage, Trainer
@@ -17,13 +19,13 @@ class Advice(Listener):
 
     def on_train_begin(self, trainer: Trainer) -> None:
         stage = trainer.stages[-1]
-        for name, schedule in stage.schedules.items():
-            if isinstance(schedule, Schedule) and schedule.length > stage.epochs:
-                self._warn(
-                    f"the run ends after {stage.epochs} epochs, before its "
-                    f"{name.replace('_', ' ')} schedule does ({schedule.length} epochs)"
-                )
-        kinds = {type(x).__name__ for x in all_layers(stage.model) if has_seed_generator(x)}
+        lengths = [own.length for own in stage.schedules.values() if isinstance(own, Schedule)]
+        if (longest := max(lengths, default=0)) > stage.epochs:
+            self._warn(
+                f"the run ends after {counted(stage.epochs, 'epoch')}, before its schedules do: "
+                f"the longest takes {longest:,}"
+            )
+        kinds = {type(layer).__name__ for layer in with_own_generator(stage.model)}
         if kinds and trainer.engine.placement.replicas > 1:
             self._warn(
                 f"Keras's {' and '.join(sorted(kinds))} can depend on how a batch is divided, so "

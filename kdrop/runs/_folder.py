@@ -23,6 +23,8 @@ _LOCK = ".lock"
 
 
 class RunFolder:
+    _has_lost_lock = False
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.recipe = self.path / "recipe.yaml"
@@ -102,7 +104,7 @@ class RunFolder:
 
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = _lock.acquire(self.path / _LOCK)
+            lock = _lock.acquire(self.path / _LOCK, on_loss=self._note_lost_lock)
         except filelock.Timeout:
             raise UsageError(f"another process is writing {self.path}") from None
         except OSError as error:
@@ -114,6 +116,9 @@ class RunFolder:
         finally:
             lock.release()
 
+    def _note_lost_lock(self) -> None:
+        self._has_lost_lock = True
+
     @contextmanager
     def unfinished(self) -> Iterator[None]:
         """Set any result aside while the run goes on, and put it back if that fails."""
@@ -122,13 +127,14 @@ class RunFolder:
         try:
             yield
         except Exception:
-            if self.earlier_result.exists() and not self.result.exists():
+            is_missing = self.earlier_result.exists() and not self.result.exists()
+            if is_missing and not self._has_lost_lock:
                 self.earlier_result.replace(self.result)
             raise
         self.earlier_result.unlink(missing_ok=True)
 
     def write(self, target: Path, save: Callable[[Path], object]) -> None:
-        with self.explaining(target):
+        with self.writing(target):
             write_atomically(target, save)
 
     def write_text(self, target: Path, text: str) -> None:
@@ -166,7 +172,10 @@ class RunFolder:
         return f"cannot use {file}: {cause}. To write it again: kdrop train {self.path} --resume"
 
     @contextmanager
-    def explaining(self, target: Path) -> Iterator[None]:
+    def writing(self, target: Path) -> Iterator[None]:
+        """Where every write to a locked folder happens."""
+        if self._has_lost_lock:
+            raise RunError(f"stopped without saving: another process has taken over {self.path}")
         try:
             yield
         except OSError as error:

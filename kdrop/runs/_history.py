@@ -23,7 +23,7 @@ class HistoryWriter(Listener):
         write_history(self._folder, self._columns, trainer.state.history)
 
     def on_epoch_end(self, trainer: Trainer, record: EpochRecord) -> None:
-        with self._folder.explaining(self._folder.history):
+        with self._folder.writing(self._folder.history):
             _append(self._folder.history, self._columns, [as_row(record)])
 
 

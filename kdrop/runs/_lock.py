@@ -1,8 +1,8 @@
 """One writer for a folder, on any file system. A writer that was killed keeps no one out."""
 
-import _thread
 import errno
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import filelock
@@ -13,8 +13,11 @@ _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _LEASE_SECONDS = 30.0
 
 
-def acquire(file: Path) -> filelock.BaseFileLock:
-    """Take the lock, or raise `filelock.Timeout` if a living process has it."""
+def acquire(file: Path, on_loss: Callable[[], None]) -> filelock.BaseFileLock:
+    """Take the lock, or raise `filelock.Timeout` if a living process has it.
+
+    `on_loss` is called, on another thread, if this process is suspended and wakes to find it taken.
+    """
     # filelock's own fallback never expires, unless its holder was on this machine.
     lock = filelock.FileLock(file, blocking=False, fallback_to_soft=False)
     try:
@@ -22,13 +25,15 @@ def acquire(file: Path) -> filelock.BaseFileLock:
     except OSError as error:
         if error.errno not in _NO_FLOCK:
             raise
-        return _lease(file.with_name(f"{file.name}-lease"))
+        return _lease(file.with_name(f"{file.name}-lease"), on_loss)
     return lock
 
 
-def _lease(file: Path) -> filelock.BaseFileLock:
+def _lease(file: Path, on_loss: Callable[[], None]) -> filelock.BaseFileLock:
     """A file that its holder keeps touching, and that anyone may take once that stops."""
-    lease = filelock.SoftFileLease(file, lease_duration=_LEASE_SECONDS, on_compromise=_give_way)
+    lease = filelock.SoftFileLease(
+        file, lease_duration=_LEASE_SECONDS, on_compromise=lambda _: on_loss()
+    )
     try:
         lease.acquire(blocking=False)
     except filelock.Timeout:
@@ -37,9 +42,3 @@ def _lease(file: Path) -> filelock.BaseFileLock:
         warnings.warn(message, stacklevel=1)
         lease.acquire(timeout=seconds)
     return lease
-
-
-def _give_way(loss: filelock.LeaseCompromise) -> None:
-    """A process that was suspended can wake to find its folder taken. It stops, as on Ctrl-C."""
-    warnings.warn(f"stopping, having lost the lock on {Path(loss.lock_file).parent}", stacklevel=1)
-    _thread.interrupt_main()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from kdrop.building._job import HeldOut, Job
 
 
-class Conclusion(Listener):
+class Finalizer(Listener):
     """Calibrates and scores the weights that are kept, which all workers do together.
 
     Args:
@@ -39,7 +39,7 @@ class Conclusion(Listener):
         self._job, self._began, self._folder = job, began, folder
 
     def on_train_end(self, trainer: Trainer) -> None:
-        self.predictor, held_out = self._job.conclude(trainer)
+        self.predictor, held_out = self._job.finalize(trainer)
         self.result = self._result(trainer, held_out)
         if self._folder and trainer.engine.is_chief:
             if parts := [*self._held_out_rows(trainer, self.predictor.task, held_out)]:
@@ -61,10 +61,8 @@ class Conclusion(Listener):
 
     def _result(self, trainer: Trainer, held_out: Mapping[str, "HeldOut"]) -> Result:
         recipe, data, state = self._job.recipe, self._job.data, trainer.state
-        preprocessing, packages = (
-            self.predictor.preprocessing,
-            ("keras", recipe.strategy.backend, "numpy"),
-        )
+        preprocessing = self.predictor.preprocessing
+        packages = ("keras", recipe.strategy.backend, "numpy")
         scores = {
             name: preprocessing.score(own.outputs, own.encoded.targets, own.raw)
             for name, own in held_out.items()
@@ -91,7 +89,7 @@ class Conclusion(Listener):
 
 def write_finished(folder: RunFolder, predictor: Predictor, result: Result) -> None:
     """None of the three files takes the place of an earlier one until all are on the disk."""
-    with folder.explaining(folder.path), ExitStack() as last, ExitStack() as first:
+    with folder.writing(folder.path), ExitStack() as last, ExitStack() as first:
         model = first.enter_context(staged(folder.model, predictor.model.save))
         fitted = first.enter_context(
             _staged_text(folder.preprocessing, predictor.preprocessing.to_json())

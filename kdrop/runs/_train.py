@@ -22,7 +22,7 @@ from kdrop.runs._folder import RunFolder
 from kdrop.runs._history import HistoryWriter
 from kdrop.runs._progress import Messages, Progress
 from kdrop.runs._records import Manifest
-from kdrop.runs._result import Conclusion
+from kdrop.runs._result import Finalizer
 from kdrop.runs._run import Run
 from kdrop.runs._signals import StopOnSignal
 from kdrop.runs._tensorboard import TensorBoardWriter
@@ -30,7 +30,7 @@ from kdrop.training import Engine, Listener, TrainState, fit
 
 if TYPE_CHECKING:
     from kdrop.building._job import Job
-    from kdrop.building._reuse import Shelf
+    from kdrop.building._stage_cache import StageCache
 
 
 def train(
@@ -70,9 +70,9 @@ def run_recipe(
     listeners: Sequence[Listener] = (),
     *,
     data: PreparedData | None = None,
-    shelf: "Shelf | None" = None,
+    cache: "StageCache | None" = None,
 ) -> Run | None:
-    """`train`. A series of runs can pass in the `data` that they share, and a `shelf`."""
+    """`train`. A series of runs can pass in the `data` that they share, and a `cache`."""
     began = time.monotonic()
     if not all(isinstance(listener, Listener) for listener in listeners):
         raise UsageError("`listeners` must be kdrop.training.Listener objects, not Keras callbacks")
@@ -96,7 +96,7 @@ def run_recipe(
             check_model(checked, declared)  # A mistake shows before minutes of reading.
         data = suited_to(checked, data or read_data(checked, checked.training.resident_megabytes))
         session = _Session(
-            Job(checked, data, engine, shelf), Messages(quiet or not engine.is_chief), began
+            Job(checked, data, engine, cache), Messages(quiet or not engine.is_chief), began
         )
         folder = folder or _new_folder(checked, engine)
         session.run(folder, resume, listeners)
@@ -147,12 +147,10 @@ class _Session:
 
     def __init__(self, job: "Job", messages: Messages, began: float) -> None:
         self.job, self.messages, self.began = job, messages, began
-        self.recipe, self.data, self.engine, self.stages = (
-            job.recipe,
-            job.data,
-            job.engine,
-            job.stages,
-        )
+        self.recipe = job.recipe
+        self.data = job.data
+        self.engine = job.engine
+        self.stages = job.stages
 
     def run(self, folder: RunFolder, resume: bool, extra_listeners: Sequence[Listener]) -> None:
         recipe, engine = self.recipe, self.engine
@@ -190,7 +188,7 @@ class _Session:
         # At the end, the last weights are checkpointed before the best ones take their place.
         checkpointer = Checkpointer(folder, training.checkpoint_seconds)
         listeners += [checkpointer, StopOnSignal(checkpointer)]
-        return [*listeners, *self.job.stopping(), Conclusion(self.job, self.began, folder)]
+        return [*listeners, *self.job.stopping(), Finalizer(self.job, self.began, folder)]
 
     def _announce(self, folder: RunFolder, state: TrainState, resume: bool) -> None:
         say, parameters = self.messages.say, trainable_parameters(self.job.model)

@@ -18,6 +18,7 @@ from kdrop.tasks._temperature import fit_temperature, tempered
 _POSITIVE_NAMES = ("1", "true", "t", "yes", "y", "positive", "pos")
 _THRESHOLD_METRICS = (class_metrics.ERROR_RATE, class_metrics.BALANCED_ACCURACY, class_metrics.F1)
 _THRESHOLDS_TO_TRY = 100
+_FEW_EXAMPLES = 4
 
 
 @final
@@ -110,6 +111,13 @@ class Classification(Task):
         listed = ", ".join(self.classes if self.outputs <= 8 else [*self.classes[:8], "..."])
         return f"classification into {self.outputs} classes ({listed:.200})"
 
+    def notes_on(self, targets: np.ndarray) -> dict[str, str]:
+        counts = np.bincount(targets, minlength=self.outputs)
+        rare = [
+            f"{self.classes[c]!r} ({counts[c]})" for c in np.flatnonzero(counts < _FEW_EXAMPLES)
+        ]
+        return {"classes_with_too_few_examples_to_learn": f"{', '.join(rare):.200}"} if rare else {}
+
     def describe_answers(self) -> str | None:
         positive = self.classes[self.positive]
         if self.threshold is not None:
@@ -170,9 +178,7 @@ class Classification(Task):
 
     def check_coverage(self, coverage: float) -> None:
         most = self.true_chances and max(own.count for own in self.true_chances)
-        conformal.require_examples(
-            most or None, conformal.risk_of(coverage), coverage, " of a class"
-        )
+        conformal.require_examples(most or None, coverage, tails=1, of=" of a class")
 
     def warn_of_coverage(self, coverage: float) -> None:
         needed = conformal.examples_needed(conformal.risk_of(coverage))
@@ -231,10 +237,8 @@ class Classification(Task):
 
     def _thresholds(self, held_out: Outcome) -> list[float]:
         """Halfway between probabilities, spread over both classes however rare one is."""
-        chances, levels = (
-            held_out.predictions[:, self.positive],
-            np.linspace(0, 1, _THRESHOLDS_TO_TRY),
-        )
+        chances = held_out.predictions[:, self.positive]
+        levels = np.linspace(0, 1, _THRESHOLDS_TO_TRY)
         by_class = [chances[held_out.targets == c] for c in np.unique(held_out.targets)]
         picked = [np.quantile(own, levels, method="nearest") for own in by_class]
         edges = np.unique(np.concatenate([[0.0, 1.0], *picked]))

@@ -49,15 +49,17 @@ def not_calibrated() -> UsageError:
     )
 
 
-def require_examples(count: int | None, risk: float, coverage: float, of: str = "") -> None:
+def require_examples(count: int | None, coverage: float, tails: int, of: str = "") -> None:
     """`count` is that of the held-out examples, or `None` if nothing was fitted to any."""
+    risk = risk_of(coverage)
     if count is None:
         raise not_calibrated()
-    if count < (needed := examples_needed(risk)):
+    if count < (needed := examples_needed(risk / tails)):
+        most = math.floor(100 * (1 - tails / (count + 1))) / 100
         raise UsageError(
             f"a coverage of {coverage:g} needs {needed:,} held-out examples{of}, and this model "
-            f"had {count:,}. Ask for less, or hold out more. An ensemble holds out all of its "
-            "training examples, so it can only be given more data."
+            f"had {count:,}, enough for {max(most, 0):g}. Ask for less, or hold out more; an "
+            "ensemble already holds out every training example once, so it needs more data."
         )
 
 

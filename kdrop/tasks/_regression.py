@@ -17,6 +17,7 @@ from kdrop.tasks._task import Columns, Task
 _VALUES_PER_BLOCK = 2**19
 _MAX_OWN_SHARE = 0.6
 _HUGE = 3e38
+_DIGITS = 6
 
 
 @final
@@ -113,7 +114,7 @@ class Regression(Task):
 
     def check_coverage(self, coverage: float) -> None:
         count = self.spread.room_below[0].count if self.spread else None
-        conformal.require_examples(count, conformal.risk_of(coverage) / 2, coverage)
+        conformal.require_examples(count, coverage, tails=2)
 
     def covering(self, outputs: Any, coverage: float, xp: Any = np) -> dict[str, Any]:
         self.check_coverage(coverage)
@@ -139,7 +140,7 @@ class Regression(Task):
         return np.asarray(np.square(self.sd(outputs)).sum(axis=1))
 
     def answer_columns(self, predictions: np.ndarray) -> Columns:
-        return _numbered("prediction", predictions)
+        return self._columns("prediction", predictions)
 
     def prediction_columns(
         self, outputs: np.ndarray, coverage: float | None = None, sampled: Any = None
@@ -155,9 +156,15 @@ class Regression(Task):
                 warnings.warn(message, stacklevel=1)
             sd = np.maximum(blocks.get("sd", 0), sampled.sd)
             blocks |= {"prediction": sampled.mean, "sd": sd, "model_sd": sampled.sd}
-        return {
-            key: column for name in blocks for key, column in _numbered(name, blocks[name]).items()
-        }
+        named = (self._columns(name, values) for name, values in blocks.items())
+        return {key: column for columns in named for key, column in columns.items()}
+
+    def _columns(self, name: str, values: np.ndarray) -> Columns:
+        """The first target goes by the plain name, and any others by their number."""
+        # The net computes in float32, so any further digits would be noise.
+        decimals = _DIGITS - np.floor(np.log10(self.scale)).astype(int)
+        rounded = map(np.round, values.T.astype("float64"), decimals)
+        return {f"{name}_{i + 1}" if i else name: column for i, column in enumerate(rounded)}
 
     def _in_own_units(self, values: Any, xp: Any) -> Any:
         values = values * _constant(self.scale, xp) + _constant(self.offset, xp)
@@ -176,8 +183,3 @@ def _numbers(targets: np.ndarray) -> np.ndarray:
         return targets.astype("float64").reshape(len(targets), -1)
     except ValueError as error:
         raise DataError(f"regression needs numeric targets: {error}") from None
-
-
-def _numbered(name: str, values: np.ndarray) -> Columns:
-    """The first column goes by the plain name, and any others by their number."""
-    return {f"{name}_{i + 1}" if i else name: column for i, column in enumerate(values.T)}

@@ -119,6 +119,10 @@ class Task(ABC):
     def describe(self) -> str:
         """The task in a phrase."""
 
+    def notes_on(self, targets: np.ndarray) -> dict[str, str]:
+        """What its owner should know of the encoded training targets, by name."""
+        return {}
+
     def describe_answers(self) -> str | None:
         """How a prediction becomes an answer, in a sentence, if that needs saying."""
         return None

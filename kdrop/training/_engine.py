@@ -79,6 +79,12 @@ class Engine(Devices, ABC):
     def uses_xla(self, model: Any) -> bool:
         """Whether the model's steps are compiled. `UsageError` if `xla` asks the impossible."""
 
+    def can_compile_loop(self, model: Any) -> bool:
+        """Inside one of XLA's loops, a CPU runs a convolution's gradient some 20 times slower."""
+        from kdrop._keras.graph import has_convolutions
+
+        return not (self.kinds[0] == "cpu" and has_convolutions(model))
+
     def describe(self) -> str:
         devices, workers = counted(len(self.kinds), self.kinds[0].upper()), self.placement.workers
         return f"{devices} in {workers} workers" if workers > 1 else devices

@@ -86,7 +86,7 @@ class Members:
         """
         return Predictor(self.model, preprocessing, _RunningInstead(engine, self._one))
 
-    def share(self, variables: Iterable["keras.Variable"]) -> None:
+    def broadcast(self, variables: Iterable["keras.Variable"]) -> None:
         """Give every member the same values.
 
         Args:

@@ -140,7 +140,7 @@ class Stage:
         for layer, schedule in self.noise_schedules.items():
             layer.strength = values[_setting_name(layer)] = schedule(epoch)
             if self.members:
-                self.members.share(v for v in layer.variables if v.name == "strength")
+                self.members.broadcast(v for v in layer.variables if v.name == "strength")
         return values
 
 

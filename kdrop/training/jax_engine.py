@@ -69,23 +69,30 @@ class JaxEngine(Engine):
         if stage.members:
             gradients = jax.vmap(gradients, in_axes=(0, 0, None, 1))
 
-        @functools.partial(jax.jit, donate_argnums=0, out_shardings=self._everywhere)
-        def steps(
-            state: Any, resident: Tensors, chunk: Tensors, first: Tensor, last: Tensor
-        ) -> Any:
-            def step(index: Tensor, carried: Any) -> Any:
-                (trainable, untrained, slots), losses = carried
-                batch = {key: array[index] for key, array in chunk.items()}
-                grads, (loss, untrained) = gradients(trainable, untrained, resident, batch)
-                trainable, slots = optimizer.stateless_apply(slots, grads, trainable)
-                return [trainable, untrained, slots], losses.at[index].set(loss.sum())
+        def step(resident: Tensors, chunk: Tensors, index: Tensor, carried: Any) -> Any:
+            (trainable, untrained, slots), losses = carried
+            batch = {key: array[index] for key, array in chunk.items()}
+            grads, (loss, untrained) = gradients(trainable, untrained, resident, batch)
+            trainable, slots = optimizer.stateless_apply(slots, grads, trainable)
+            return [trainable, untrained, slots], losses.at[index].set(loss.sum())
 
-            return jax.lax.fori_loop(
-                first, last, step, (state, jax.numpy.zeros(len(chunk["rows"])))
-            )
+        jit = functools.partial(jax.jit, donate_argnames="carried", out_shardings=self._everywhere)
+        one_step = jit(step)
+
+        @jit
+        def looped(resident: Any, chunk: Any, first: Tensor, last: Tensor, carried: Any) -> Any:
+            return jax.lax.fori_loop(first, last, functools.partial(step, resident, chunk), carried)
+
+        def in_turn(resident: Any, chunk: Any, first: int, last: int, carried: Any) -> Any:
+            for index in range(first, last):
+                carried = one_step(resident, chunk, index, carried)
+            return carried
+
+        steps = looped if self.can_compile_loop(stage.model) else in_turn
 
         def train(resident: Any, chunk: Any, first: int, last: int) -> np.ndarray:
-            state, losses = steps([*map(self._read, groups)], resident, chunk, first, last)
+            zeros = self._replicated(np.zeros(len(chunk["rows"]), "float32"))
+            state, losses = steps(resident, chunk, first, last, ([*map(self._read, groups)], zeros))
             for variables, values in zip(groups, state, strict=True):
                 for variable, value in zip(variables, values, strict=True):
                     variable.assign(value)

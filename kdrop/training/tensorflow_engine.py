@@ -11,7 +11,7 @@ from tensorflow.python.framework.config import is_op_determinism_enabled
 
 from kdrop._base.types import Tensor
 from kdrop._keras.fusion import without_xla
-from kdrop._keras.graph import all_layers, graph_of
+from kdrop._keras.graph import all_layers, graph_of, has_convolutions
 from kdrop.backend import ignore_retracing_of
 from kdrop.data._batches import Chunk, Placement
 from kdrop.errors import UsageError
@@ -99,11 +99,10 @@ class TensorFlowEngine(Engine):
             return False
         if self.xla:
             return True
-        layers = all_layers(model)
         # On a CPU, XLA speeds the training of dense nets up, and slows convolutions down.
-        if self.kinds[0] == "cpu" and any("Conv" in type(layer).__name__ for layer in layers):
+        if self.kinds[0] == "cpu" and has_convolutions(model):
             return False
-        return all(layer.supports_jit for layer in layers)
+        return all(layer.supports_jit for layer in all_layers(model))
 
     def replicate(self, arrays: Mapping[str, np.ndarray]) -> Any:
         return {key: self._place([a] * len(self._local_devices)) for key, a in arrays.items()}
@@ -119,17 +118,22 @@ class TensorFlowEngine(Engine):
             with tf.GradientTape() as tape:
                 tape.watch(trainable)
                 loss, extras = objective(stage, trainable, *arguments)
-            return tape.gradient(loss, trainable), extras
+            # An embedding's is sparse, and under XLA an optimiser takes ages to merge its rows.
+            grads = tape.gradient(loss, trainable)
+            return [None if g is None else tf.convert_to_tensor(g) for g in grads], extras
 
         # Replicas can talk only outside a function or a loop, so gradients are summed there.
         replicas_talk = self._distributed and stage.pools_rows
+        can_loop = self.can_compile_loop(stage.model)
         if stage.members:
-            gradients = _for_each_member(gradients, stage.members.count, unrolled=replicas_talk)
-        if replicas_talk:
-            xla = False
-        else:
-            compiled = xla and self._distributed
-            gradients = tf.function(gradients, jit_compile=compiled, autograph=False)
+            unrolled = replicas_talk or (xla and not can_loop)
+            gradients = _for_each_member(gradients, stage.members.count, unrolled)
+        xla = xla and not replicas_talk
+        compiles_loop = xla and can_loop and not self._distributed
+        if not replicas_talk:
+            gradients = tf.function(
+                gradients, jit_compile=xla and not compiles_loop, autograph=False
+            )
 
         # Even where XLA would slow the net down, it updates the weights in fewer passes.
         @tf.function(jit_compile=self.xla is not False, autograph=False)
@@ -148,7 +152,7 @@ class TensorFlowEngine(Engine):
                 variable.assign(value)
             return loss
 
-        @tf.function(jit_compile=xla and not self._distributed, autograph=False)
+        @tf.function(jit_compile=compiles_loop, autograph=False)
         def steps(resident: Any, chunk: Any, first: Tensor, last: Tensor) -> Tensor:
             resident = self._run(lambda arrays: self._gatherable(arrays, xla), resident)
 
@@ -171,7 +175,8 @@ class TensorFlowEngine(Engine):
 
         @tf.function(jit_compile=xla, autograph=False)
         def local(chunk: Tensors) -> Tensor:
-            return mean_network(model, preprocessing, self._gatherable(chunk, xla))
+            with keras.StatelessScope():  # Even at test time, a recurrent layer draws its masks.
+                return mean_network(model, preprocessing, self._gatherable(chunk, xla))
 
         @tf.function(autograph=False)
         def outputs(chunk: Any) -> Tensor:
@@ -220,8 +225,8 @@ def _for_each_member(
             own_batch = {key: tf.gather(array, member, axis=1) for key, array in batch.items()}
             grads, (loss, updated) = gradients(*own, resident, own_batch)
             pairs = zip(grads, own[0], strict=True)
-            dense = [tf.zeros_like(x) if g is None else tf.convert_to_tensor(g) for g, x in pairs]
-            return dense, loss, [*map(tf.convert_to_tensor, updated)]
+            filled = [tf.zeros_like(x) if g is None else g for g, x in pairs]
+            return filled, loss, [*map(tf.convert_to_tensor, updated)]
 
         if unrolled:
             each = [*map(of_one, range(count))]

@@ -132,11 +132,9 @@ def run_torch(
     torch.backends.cuda.matmul.allow_tf32 = True
     x, y = (torch.as_tensor(array, device=device) for array in net.data())
     if net.recipe == "cifar10":
-        model, x, bounded = (
-            _torch_cifar().to(device, memory_format=torch.channels_last),
-            x.permute(0, 3, 1, 2),
-            [],
-        )
+        model = _torch_cifar().to(device, memory_format=torch.channels_last)
+        x = x.permute(0, 3, 1, 2)
+        bounded = []
     else:
         sizes = [
             x[0].numel(),

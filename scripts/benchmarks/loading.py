@@ -88,7 +88,7 @@ def write_images(folder: Path, files: int, real: str) -> None:
         shutil.copy(image, folder / image.parent.name / f"{number}.jpg")
 
 
-def time_pictures(folder: Path, train: Any) -> None:
+def time_images(folder: Path, train: Any) -> None:
     import keras
 
     ours = Batches(train, 128, Placement())
@@ -108,10 +108,8 @@ def time_pictures(folder: Path, train: Any) -> None:
 
 
 def time_decoding(fitted: Any) -> None:
-    decoder, posteriors = (
-        Decoder.from_plain(fitted["decoder"]),
-        RNG.dirichlet([0.1] * 185, (100, 300)),
-    )
+    decoder = Decoder.from_plain(fitted["decoder"])
+    posteriors = RNG.dirichlet([0.1] * 185, (100, 300))
     began = time.perf_counter()
     for utterance in posteriors:
         decoder.decode(utterance)
@@ -142,7 +140,7 @@ def time_generated(folder: Path, what: str, size: str, *real: str) -> None:
     writer.join()
     data = time_loading(source, 0 if what == "images" else 1024)
     if what == "images":
-        time_pictures(folder, data.splits["train"])
+        time_images(folder, data.splits["train"])
     if what == "timit":
         time_decoding(data.preprocessing.fitted)
 

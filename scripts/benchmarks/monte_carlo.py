@@ -21,11 +21,9 @@ def net(dropout: type, input_rate: float) -> keras.Model:
 
 def race(examples: int, input_rate: float) -> dict[str, float]:
     x = np.random.default_rng(0).random((examples, 784), "float32")
-    ours, stock, tensor = (
-        net(kdrop.layers.Dropout, input_rate),
-        net(keras.layers.Dropout, input_rate),
-        tf.constant(x),
-    )
+    ours = net(kdrop.layers.Dropout, input_rate)
+    stock = net(keras.layers.Dropout, input_rate)
+    tensor = tf.constant(x)
     sample = tf.function(lambda x: stock(x, training=True))
     kernels = [
         tf.constant(layer.kernel.numpy()) for layer in stock.layers if hasattr(layer, "kernel")

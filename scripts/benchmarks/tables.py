@@ -48,10 +48,8 @@ def table_of(measured: Mapping[str, list[Seed]]) -> tuple[list[str], list[list[s
     def mean(name: str, table: str, key: str = "loss") -> float:
         return statistics.fmean(seed[table][key] for seed in measured[name])
 
-    names, tables = (
-        [name for name in CONTESTANTS if name in measured],
-        sorted(measured[REFERENCE][0]),
-    )
+    names = [name for name in CONTESTANTS if name in measured]
+    tables = sorted(measured[REFERENCE][0])
     ratios = {name: [mean(name, t) / mean(REFERENCE, t) for t in tables] for name in names}
     rows = [
         [
@@ -80,16 +78,14 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=CONTESTANTS, default=[*CONTESTANTS])
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
+    spawning = multiprocessing.get_context("spawn")
     for name in arguments.only:
-        with ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-        ) as pool:
-            runs = [
-                pool.submit(race, name, seed, arguments.folder) for seed in range(arguments.seeds)
-            ]
-            seeds = [run.result() for run in runs]
-        measured = json.loads(MEASURED.read_text()) | {name: seeds}
-        MEASURED.write_text(json.dumps(measured, sort_keys=True) + "\n")
+        seeds = []
+        for seed in range(arguments.seeds):
+            with ProcessPoolExecutor(1, spawning) as pool:
+                seeds.append(pool.submit(race, name, seed, arguments.folder).result())
+            measured = json.loads(MEASURED.read_text()) | {name: seeds}
+            MEASURED.write_text(json.dumps(measured, sort_keys=True) + "\n")
     pages.publish("tables.md", "benchmark", *table_of(json.loads(MEASURED.read_text())))
 
 

@@ -62,3 +62,11 @@ def test_masked_steps_are_left_out():
 def test_a_model_without_it_is_refused():
     with pytest.raises(ValueError, match="no BatchNormalization"):
         averaging.recalibrate_batch_norm(keras.Sequential([Dropout(0.5)]), np.ones((2, 2)))
+
+
+def test_it_leaves_a_recurrent_layers_generator_alone():
+    recurrent = keras.layers.GRU(2, dropout=0.5, unroll=True)
+    model = keras.Sequential([keras.Input((2, 3)), recurrent, keras.layers.BatchNormalization()])
+    before = recurrent.cell.seed_generator.state.numpy().tolist()
+    averaging.recalibrate_batch_norm(model, np.ones((4, 2, 3)))
+    assert recurrent.cell.seed_generator.state.numpy().tolist() == before

@@ -151,11 +151,11 @@ def test_workers_may_differ_only_in_where_things_are(change, same):
 
 @pytest.mark.slow
 def test_keras_layers_that_cannot_promise_the_same_answer_are_named(small):
-    layers = "[BatchNormalization, keras.Dropout: {rate: 0.1}, Dense: {units: 4}, Dense: {units: 3, activation: softmax}]"
+    layers = "[BatchNormalization, keras.Dropout: {rate: 0.1}, Reshape: {target_shape: [4, 3]}, GRU: {units: 6}, Reshape: {target_shape: [2, 1, 3]}, RandomFlip, Flatten, Dense: {units: 3, activation: softmax}]"
     output = kdrop_command(
         "train", small, f"model.layers={layers}", "strategy.name=mirrored", TWO_CPUS
     )
-    assert "Keras's Dropout can depend on how a batch is divided" in output.stderr
+    assert "Keras's RandomFlip can depend on how a batch is divided" in output.stderr
 
 
 @pytest.mark.parametrize(

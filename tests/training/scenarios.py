@@ -27,6 +27,11 @@ SCENARIOS = {
         "model: {layers: [Dense: {units: 8, use_bias: false}, BatchNormalization, "
         "Dropout: {rate: {LinearDecay: {initial: 0.4, epochs: 8}}}, Dense: {units: 3, activation: softmax}]}"
     ),
+    "stock": (
+        "model: {layers: [Embedding: {input_dim: 2, output_dim: 3}, keras.GaussianNoise: {stddev: 0.1}, "
+        "GRU: {units: 4, dropout: 0.2}, keras.Dropout: {rate: 0.2}, Dense: {units: 3, activation: softmax}]}\n"
+        "training: {learning_rate: 0.1}"
+    ),
     "dbn": f"pretraining: {{{_RBMS}}}",
     "dbm": (
         f"pretraining: {{{_RBMS}, dbm: {{epochs: 2, batch_size: 21, learning_rate: 0.05, chains: 7, "

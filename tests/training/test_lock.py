@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kdrop.errors import UsageError
+from kdrop.errors import RunError, UsageError
 from kdrop.runs import _lock
 from kdrop.runs._folder import RunFolder
 from tests.helpers import finish, start_python
@@ -64,12 +64,11 @@ os._exit(9)
         assert "another-node" not in Path("run/.lock-lease").read_text()
 
 
-def test_a_holder_that_loses_the_folder_stops():
-    with (
-        pytest.warns(UserWarning, match="lost the lock"),
-        pytest.raises(KeyboardInterrupt),
-        RunFolder("run").locked(),
-    ):
+def test_a_holder_that_loses_the_folder_writes_no_more():
+    folder = RunFolder("run")
+    with pytest.raises(RunError, match="another process has taken over"), folder.locked():
         Path("run/.lock-lease").unlink()
-        for _ in range(500):
+        for attempt in range(500):
+            folder.write_text(folder.history, str(attempt))
             time.sleep(0.01)
+    assert folder.history.read_text() == str(attempt - 1)

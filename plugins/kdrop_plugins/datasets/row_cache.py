@@ -44,10 +44,8 @@ class CachedRows(Rows):
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         if self._file is None:
             return self.rows[indices]
-        batch, offsets = (
-            np.empty((len(indices), *self.shape[1:]), self.dtype),
-            self._offsets[indices],
-        )
+        batch = np.empty((len(indices), *self.shape[1:]), self.dtype)
+        offsets = self._offsets[indices]
         for place in np.flatnonzero(offsets != _ABSENT):
             with self._lock:
                 self._file.seek(offsets[place])

@@ -99,7 +99,7 @@ class Audit:
         codes, levels = self._codes(name), self._levels(name)
         if levels + (len(codes) < rows) == 1:
             return "it is the same in every row"
-        if kind == "category" and levels > max(20, rows / 2):
+        if kind == "category" and (levels == rows or levels > max(20, rows / 2)):
             return "nearly every row has its own value"
         if kind != "number" or levels < max(20, 0.9 * rows) or TIME_NAME.search(name):
             return None

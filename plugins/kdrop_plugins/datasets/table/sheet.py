@@ -133,5 +133,8 @@ def unique(names: Sequence[str], source: str) -> list[str]:
     names = [str(name).strip() for name in names]
     for name, count in Counter(names).items():
         if count > 1:
-            raise DataError(f"{source} has {count} columns called {name!r}; rename all but one")
+            raise DataError(
+                f"{source} has {count} columns called {name!r}; rename all but one. If the header "
+                "takes two rows, merge them into one."
+            )
     return names

@@ -88,11 +88,9 @@ def divide(utterances: list[Utterance], root: Path) -> tuple[dict[str, list[Utte
     else:
         count = max(1, round(len(speakers) * _HELD_OUT_SHARE))
         shuffled = np.random.RandomState(0).permutation(speakers).tolist()
-        dev, test, unused = (
-            frozenset(shuffled[:count]),
-            frozenset(shuffled[count : 2 * count]),
-            set(),
-        )
+        dev = frozenset(shuffled[:count])
+        test = frozenset(shuffled[count : 2 * count])
+        unused = set()
         description = f"by speaker; dev {' '.join(sorted(dev))}; test {' '.join(sorted(test))}"
     chosen = {"train": set(speakers) - dev - test - unused, "validation": dev, "test": test}
     splits = {name: [u for u in utterances if u.speaker in own] for name, own in chosen.items()}

@@ -26,7 +26,7 @@ _SCHEDULING = (
 )
 
 
-class Shelf:
+class StageCache:
     """The last few stages that were trained, with what was compiled for them."""
 
     def __init__(self, size: int) -> None:
@@ -63,7 +63,7 @@ class Shelf:
 
     def exchange(self, key: str, fresh: Stage, engine: Engine) -> tuple[Stage, Engine]:
         """A compiled stage in the state of `fresh`, with its engine; or else the ones given."""
-        with self._lock:  # It leaves the shelf, so that no other thread trains it meanwhile.
+        with self._lock:  # It leaves the cache, so that no other thread trains it meanwhile.
             found = self._stages.pop(key, None)
         if found is None:
             return fresh, engine
@@ -82,4 +82,4 @@ class Shelf:
                 self._stages.popitem(last=False)
 
 
-SHELF = Shelf(size=4)
+STAGE_CACHE = StageCache(size=4)
