@@ -17,8 +17,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_and_links(page):
-    rows = (f"{'ABC'[i % 3]},{i % 3 + i / 200},{'mf'[i % 2]}\n" for i in range(60))
-    Path("penguins.csv").write_text("species,bill,sex\n" + "".join(rows))
+    rows = "".join(f"{'ABC'[i % 3]},{i % 3 + i / 200},{'mf'[i % 2]}\n" for i in range(60))
+    Path("penguins.csv").write_text(f"species,bill,sex\n{rows}")
+    Path("houses.csv").write_text(f"district,price,kind\n{rows}")
     text, names = page.read_text(), {"__name__": "docs"}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if language == "python":

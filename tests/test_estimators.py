@@ -1,3 +1,4 @@
+import gc
 import pickle
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import tensorflow as tf
 from sklearn.base import clone
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV
@@ -98,6 +100,26 @@ def test_a_second_fit_compiles_nothing_and_leaves_the_first_alone(
     other = clone(classifier).set_params(random_state=1).fit(frame[:300], labels[:300])
     assert not np.allclose(other.predict_proba(frame), before)
     np.testing.assert_array_equal(classifier.predict_proba(frame), before)
+
+
+@pytest.mark.xdist_group("estimator")
+def test_a_discarded_estimator_leaves_nothing_in_tensorflow(frame, labels, classifier, monkeypatch):
+    names, create = [], tf.Variable.__class__.__call__
+
+    def fit_and_count():
+        names.clear()
+        clone(classifier).fit(frame[:300], labels[:300]).predict(frame)
+        gc.collect()
+        return set(names), sum(issubclass(type(x), tf.Graph) for x in gc.get_objects())
+
+    def noting(cls, *args, **kwargs):
+        names.append(tf.get_current_name_scope() + kwargs.get("name", ""))
+        return create(cls, *args, **kwargs)
+
+    monkeypatch.setattr(tf.Variable.__class__, "__call__", noting)
+    first, second = fit_and_count(), fit_and_count()
+    assert first[0]
+    assert first == second
 
 
 @pytest.mark.xdist_group("estimator")

@@ -40,7 +40,6 @@ def test_built_in_plugins_import_lightly(kind):
         "kdrop.constraints",
         "kdrop._keras.graph",
         "kdrop.layers",
-        "kdrop.pretraining",
     ],
 )
 def test_keras_finds_the_classes_whatever_is_imported_first(imports):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kdrop
+from kdrop.inference import Preprocessing
 from kdrop.tasks import Classification, Outcome, Regression
 from kdrop.tasks._conformal import OrderStatistics
 from tests.helpers import csv_rows, kdrop_command
@@ -134,3 +135,21 @@ def test_any_keras_model_can_be_calibrated():
     lower, upper = kdrop.averaging.calibrate(line, x[:3000], y[:3000]).predict_interval(x[3000:]).T
     assert ((lower <= y[3000:]) & (y[3000:] <= upper)).mean() == pytest.approx(0.9, abs=0.025)
     assert np.corrcoef(upper - lower, np.abs(x[3000:, 0]))[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("temperature", [0.4, 3.0])
+def test_the_summary_is_that_of_the_calibrated_samples(temperature):
+    dense = keras.layers.Dense(3, "softmax", kernel_initializer=keras.initializers.HeNormal(0))
+    model = keras.Sequential([keras.Input((4,)), kdrop.layers.Dropout(0.3), dense])
+    task = Classification([*"abc"], temperature=temperature)
+    predictor = kdrop.Predictor(model, Preprocessing(input_shape=(4,), task=task))
+    x = np.random.default_rng(0).normal(size=(6, 4))
+    samples, summary = predictor.sample(x, 20), predictor.uncertainty(x, 20)
+    expected = {
+        "mean": samples.mean(axis=0),
+        "sd": samples.std(axis=0),
+        "entropy": kdrop.averaging.predictive_entropy(samples),
+        "mutual_information": kdrop.averaging.mutual_information(samples),
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(getattr(summary, name), values, atol=1e-5, err_msg=name)

@@ -39,3 +39,12 @@ def without_importing_tensorflow() -> AbstractContextManager[None]:
     if "tensorflow" in sys.modules:
         return nullcontext()
     return replaced(module_utils.tensorflow, "_available", False)
+
+
+def without_custom_gradients() -> AbstractContextManager[None]:
+    """TensorFlow's `silu` registers a gradient for good, which keeps the whole graph alive."""
+    if keras.backend.backend() != "tensorflow":
+        return nullcontext()
+    import tensorflow as tf
+
+    return replaced(tf.nn, "silu", lambda x: x * tf.sigmoid(x))

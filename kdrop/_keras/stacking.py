@@ -47,7 +47,7 @@ class OneMember(keras.Layer):
     def __init__(self, model: keras.Model, stacks: Sequence[keras.Variable]) -> None:
         super().__init__(name="one_member", autocast=False)
         self.model, self.stacks = model, list(stacks)
-        self.index = keras.Variable(0, dtype="int", trainable=False)
+        self.index = keras.Variable(0, dtype="int", trainable=False, name="member")
         self.built = True
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:

@@ -1,6 +1,7 @@
 """Monte Carlo dropout."""
 
 import itertools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import keras
 import numpy as np
 
 from kdrop.averaging import _means as means
-from kdrop.averaging._thinned import ThinnedNets
+from kdrop.averaging._thinned import Block, ThinnedNets
 
 
 def monte_carlo(
@@ -85,17 +86,22 @@ def uncertainty(
         The summary for each example.
     """
     blocks = ThinnedNets(model, x, "independent").blocks(samples, seed, first_example=first_example)
+    return summary_of(blocks, probabilities)
+
+
+def summary_of(
+    blocks: Iterable[Block], probabilities: bool, decode: Callable[[Any], Any] = np.asarray
+) -> Uncertainty:
+    """`decode` is applied to each thinned net's outputs first."""
     parts = []
     for _, group in itertools.groupby(blocks, lambda block: block.examples):
         sums: list[Any] = [0.0, 0.0, 0.0]
         for block in group:
-            values = block.values[0].astype("float64")
+            values = decode(block.values[0].astype("float64"))
             terms = (values, values**2, means.entropy(values) if probabilities else values[..., 0])
             sums = [total + term.sum(axis=0) for total, term in zip(sums, terms, strict=True)]
-        parts.append(sums)
-    mean, square, mean_entropy = (
-        np.concatenate(part) / samples for part in zip(*parts, strict=True)
-    )
+        parts.append([total / block.samples.stop for total in sums])
+    mean, square, mean_entropy = map(np.concatenate, zip(*parts, strict=True))
     sd = np.sqrt(np.maximum(square - mean**2, 0))
     if not probabilities:
         return Uncertainty(mean, sd, None, None)

@@ -213,7 +213,8 @@ def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> 
 def _create_optimizer(check: _Checker) -> Any:
     training = check.recipe.training
     with check.at("training", "optimizer"):
-        optimizer = components.create("optimizer", training.optimizer)
+        # Keras would number the name, and TensorFlow keeps a kernel for each new variable name.
+        optimizer = components.create("optimizer", training.optimizer, name="optimizer")
         check.refuse(unworkable.of_optimizer(optimizer, training.optimizer))
         if training.per_weight:
             settings = training.per_weight.items()

@@ -10,24 +10,38 @@ import keras
 from kdrop._base import limits
 from kdrop._base.patching import replaced
 from kdrop._keras.graph import activation_shapes
+from kdrop.building._seeding import seeded
 
 BYTES_PER_WEIGHT = 16  # Its value, its gradient, its slot in the optimiser and its checkpoint.
+_LARGE = 2**25
 
 
 @contextmanager
 def counting_weights() -> Iterator[None]:
-    """Have the layers that are built meanwhile fail at the weight that would not fit."""
+    """Have the layers that are built meanwhile fail at the weight that would not fit.
+
+    Drawing a large weight's values takes seconds, so that waits until all are known to fit.
+    """
     add_weight, total = keras.Layer.add_weight, 0
+    postponed: list[tuple[keras.Variable, Any]] = []
 
     def counted(layer: keras.Layer, *args: Any, **kwargs: Any) -> keras.Variable:
         nonlocal total
-        shape = kwargs.get("shape", args[0] if args else None)
-        total += math.prod(shape or ())
+        size = math.prod(kwargs.get("shape", args[0] if args else None) or ())
+        total += size
         limits.require_memory(BYTES_PER_WEIGHT * total, f"training {total:,} weights")
-        return add_weight(layer, *args, **kwargs)
+        if size < _LARGE or not callable(initializer := kwargs.get("initializer")):
+            return add_weight(layer, *args, **kwargs)
+        variable = add_weight(layer, *args, **kwargs | {"initializer": "zeros"})
+        postponed.append((variable, initializer))
+        return variable
 
     with replaced(keras.Layer, "add_weight", counted):
         yield
+    if BYTES_PER_WEIGHT * total <= limits.memory():
+        with seeded(0, "large weights"):  # Each initialiser has its seed already.
+            for variable, initializer in postponed:
+                variable.assign(initializer(variable.shape, dtype=variable.dtype))
 
 
 def check_batch_fits(model: keras.Model, batch_size: int) -> None:

@@ -5,6 +5,7 @@ import click
 
 import kdrop
 from kdrop._base.limits import MAX_SAMPLES
+from kdrop._base.terminal import remark
 from kdrop.cli._arguments import coverage_option
 
 
@@ -45,6 +46,8 @@ def predict(
     """
     from kdrop.inference._prediction_table import PredictionTable
 
+    if seed and samples is None:
+        remark("warning: --seed does nothing without --samples")
     table = PredictionTable(
         kdrop.load(run, options), samples=samples, seed=seed, keep=keep, coverage=coverage
     )

@@ -13,6 +13,7 @@ from kdrop import backend, plugins
 from kdrop.building._data import suited_to
 from kdrop.data import Dataset, DataSource, Splitting
 from kdrop.data._preparation import PreparedData, prepare
+from kdrop.errors import UsageError
 from kdrop.inference import Predictor
 from kdrop.recipe import Recipe, RecipeLike, _tree, load_recipe
 from kdrop.recipe._default_nets import default_settings
@@ -41,6 +42,8 @@ class Fitted:
 
     def save(self, path: str | os.PathLike[str]) -> RunFolder:
         folder = RunFolder(path)
+        if folder.manifest.exists():
+            raise UsageError(f"{path} already holds a run; save to another folder")
         folder.check_writable(resume=False)
         with folder.locked():
             write_setup(folder, Recipe.from_dict(self.recipe), self.fingerprint, self.result.xla)

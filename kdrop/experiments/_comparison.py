@@ -12,7 +12,7 @@ from typing import Any
 
 from kdrop._base.text import escape_formula
 from kdrop.errors import UsageError
-from kdrop.experiments._records import Results, VariantResult
+from kdrop.experiments._records import Results, Trial, VariantResult
 from kdrop.experiments._sweep import find_sweep
 from kdrop.runs._folder import RunFolder
 from kdrop.runs._history import curve, read_history
@@ -98,9 +98,9 @@ class Comparison:
             if line.low is not None:
                 difference += f" [{self._number(line.low, '+')}, {self._number(line.high, '+')}]"
             notes = ["best on validation"] if line.variant == self.best else []
-            if diverged := [str(run.seed) for run in variant.runs if not run.scores]:
+            if diverged := [_name(run) for run in variant.runs if not run.scores]:
                 notes.append(f"diverged, so no score: seed {', '.join(diverged)}")
-            if idle := [str(run.seed) for run in variant.runs if run.scores and not run.learned]:
+            if idle := [_name(run) for run in variant.runs if run.scores and not run.learned]:
                 notes.append(f"no better than a constant guess: seed {', '.join(idle)}")
             if variant.other_data:
                 notes.append("its data or split is not the first row's")
@@ -233,6 +233,10 @@ def paired_interval(differences: list[float]) -> tuple[float, float] | tuple[Non
     count, mean = len(differences), statistics.fmean(differences)
     margin = float(stdtrit(count - 1, 0.975)) * statistics.stdev(differences) / math.sqrt(count)
     return mean - margin, mean + margin
+
+
+def _name(run: Trial) -> str:
+    return f"{run.seed} (fold {run.fold})" if run.fold else str(run.seed)
 
 
 def _by_seed(variant: VariantResult, key: str) -> dict[tuple[int, int | None], float]:

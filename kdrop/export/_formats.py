@@ -23,9 +23,14 @@ from kdrop.export._writers import Encoders, Loaded
 from kdrop.inference import Predictor
 from kdrop.layers import NoiseLayer
 
+_NOT_FOLDERS = (".keras", ".onnx", ".h5", ".hdf5", ".tflite", ".pt", ".pb", ".json")
 _TOLERANCE = 1e-3
 _COARSE_TOLERANCE = 0.1  # For a model in bfloat16, whose export is float32.
 _TABLE_ROWS_TO_CHECK = 32
+_ONE_VIEW = (
+    "the export looks at one view of an image, where the run averages ten, so their answers differ "
+    "a little. To score and calibrate on one view too, train with augmentation.ten_crop=false."
+)
 
 
 def export(
@@ -38,6 +43,8 @@ def export(
     if coverage is not None:
         predictor.task.check_coverage(coverage)
         predictor.task.warn_of_coverage(coverage)
+    if preprocessing.augmentation and preprocessing.augmentation.ten_crop:
+        warnings.warn(_ONE_VIEW, stacklevel=1)
     encoders = (
         {} if write is writers.write_keras else preprocessing.source.encoders(preprocessing.fitted)
     )
@@ -74,7 +81,7 @@ def _writer(path: Path, predictor: Predictor) -> Callable[[keras.Model, Path, En
                     "export a SavedModel folder or an .onnx file instead"
                 )
         return writers.write_keras
-    if path.suffix in (".h5", ".hdf5", ".tflite", ".pt", ".pb", ".json"):
+    if path.suffix != ".onnx" and path.suffix.lower() in _NOT_FOLDERS:
         raise UsageError(f"cannot export {path.suffix}; use .keras, .onnx, or a folder's name")
     if keras.backend.backend() != "tensorflow":
         raise UsageError("SavedModel and ONNX exports need KERAS_BACKEND=tensorflow")

@@ -24,13 +24,13 @@ def check_replaceable(path: Path, overwrite: bool) -> None:
     present = [target for target in (path, description) if target.exists()]
     if path.is_dir() and not _holds_only_a_saved_model(path):
         raise UsageError(f"{path} is a folder with other content; export to another path")
-    if present and not overwrite:
-        raise UsageError(f"{present[0]} exists; add --force to replace it")
     if present and not _is_export(path, description):
         raise UsageError(
             f"{present[0]} is not as an export left it, so even --force keeps it; "
             "export to another path, or remove it yourself"
         )
+    if present and not overwrite:
+        raise UsageError(f"{present[0]} exists; add --force to replace it")
 
 
 def _holds_only_a_saved_model(folder: Path) -> bool:

@@ -34,8 +34,14 @@ class Devices:
     def compile_prediction(self, model: Any, preprocessing: Preprocessing) -> PredictFunction:
         from keras import ops
 
+        from kdrop._keras.internals import without_custom_gradients
         from kdrop.inference._forward import chunk_inputs, mean_network
 
         if self.eager:
             return lambda chunk: ops.convert_to_numpy(mean_network(model, preprocessing, chunk))
-        return lambda chunk: model.predict_on_batch(chunk_inputs(preprocessing, chunk))
+
+        def predict(chunk: Chunk) -> Any:
+            with without_custom_gradients():
+                return model.predict_on_batch(chunk_inputs(preprocessing, chunk))
+
+        return predict

@@ -1,5 +1,6 @@
 """Monte Carlo on a trained model. An ensemble's members take the samples in turn."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import keras
@@ -9,6 +10,8 @@ from kdrop import averaging
 from kdrop._base import arguments, limits
 from kdrop.averaging import Uncertainty
 from kdrop.averaging._means import entropy
+from kdrop.averaging._sampling import summary_of
+from kdrop.averaging._thinned import Block, ThinnedNets
 from kdrop.inference._ensemble import members_of
 from kdrop.layers._adapters import can_sample
 from kdrop.tasks import Task
@@ -34,35 +37,30 @@ def summarize(
 ) -> Uncertainty:
     """In the targets' units. `first` is the position of `x[0]` in the whole input."""
     turns, parts = _turns(model, samples), list[Any]()
+
+    def centred(outputs: np.ndarray) -> Any:  # Squares of large targets would lose their spread.
+        return task.decode(outputs) - task.offset
+
     for turn, (member, count) in enumerate(turns):
+        blocks: Iterable[Block]
         if len(turns) > 1 and not can_sample(member):
-            own = member.predict_on_batch(x)
-            doubt = entropy(own) if task.gives_probabilities else None
-            parts.append(Uncertainty(own, 0 * own, doubt, np.zeros(len(x))))
+            blocks = [Block(slice(0, 1), slice(0, len(x)), [member.predict_on_batch(x)[None]])]
         else:
-            options: dict[str, Any] = {
-                "probabilities": task.gives_probabilities,
-                "first_example": first,
-            }
-            parts.append(
-                averaging.uncertainty(member, x, count, seed * len(turns) + turn, **options)
-            )
+            nets = ThinnedNets(member, x, "independent")
+            blocks = nets.blocks(count, seed * len(turns) + turn, first_example=first)
+        parts.append(summary_of(blocks, task.gives_probabilities, centred))
 
     def over_members(values: list[np.ndarray]) -> np.ndarray:
         return np.asarray(np.average(values, axis=0, weights=[count for _, count in turns]))
 
     mean = over_members([part.mean for part in parts])
-    variance = over_members([part.sd**2 + (part.mean - mean) ** 2 for part in parts])
-    sd = np.sqrt(variance[:, : task.outputs]).astype("float32") * np.asarray(task.scale)
-    predictions = task.decode(mean.astype("float32"))
+    sd = np.sqrt(over_members([part.sd**2 + (part.mean - mean) ** 2 for part in parts]))
     if not task.gives_probabilities:
-        return Uncertainty(predictions, sd, None, None)
-    of_each_net = over_members(
-        [np.subtract(part.entropy, part.mutual_information) for part in parts]
-    )
-    total = entropy(predictions)
-    information = np.clip(entropy(mean) - of_each_net, 0, total)
-    return Uncertainty(predictions, sd, total.astype("float32"), information.astype("float32"))
+        return Uncertainty(mean + task.offset, sd, None, None)
+    total = entropy(mean)
+    of_each_net = over_members([part.entropy - part.mutual_information for part in parts])
+    information = np.maximum(total - of_each_net, 0)
+    return Uncertainty(*(own.astype("float32") for own in (mean, sd, total, information)))
 
 
 def _turns(model: keras.Model, samples: int) -> list[tuple[keras.Model, int]]:

@@ -51,11 +51,20 @@ class Run(Predictor):
         file = folder.result if folder.result.exists() else folder.earlier_result
         if not file.exists():
             raise UsageError(unfinished)
-        self.outcome = folder.read_record(file, Result)
+        try:
+            self.outcome = folder.read_record(file, Result)
+        except UsageError as error:
+            if error.__cause__ is None:  # It is whole, but from a newer kdrop.
+                raise
+            raise UsageError(folder.damaged(file, summarize(error.__cause__))) from error
         self.result = folder.read_json(file)
         if file == folder.earlier_result:
             message = f"this is the model of epoch {self.outcome.epochs}; beyond it, {unfinished}"
             warnings.warn(message, stacklevel=1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        path = self.path.absolute()
+        return super().__getstate__() | {"path": path, "_folder": RunFolder(path)}
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"

@@ -75,7 +75,9 @@ def run_recipe(
     """`train`. A series of runs can pass in the `data` that they share, and a `cache`."""
     began = time.monotonic()
     if not all(isinstance(listener, Listener) for listener in listeners):
-        raise UsageError("`listeners` must be kdrop.training.Listener objects, not Keras callbacks")
+        raise UsageError(
+            "`listeners` must be instances of kdrop.training.Listener, not classes or callbacks"
+        )
     folder = _named_folder(checked, out, resume)
     if folder is not None:
         folder.check_writable(resume)

@@ -7,6 +7,7 @@ from typing import Any, Self, final
 
 import numpy as np
 
+from kdrop._base.text import counted
 from kdrop.errors import DataError, UsageError, suggest
 from kdrop.tasks import _class_metrics as class_metrics
 from kdrop.tasks import _conformal as conformal
@@ -96,7 +97,8 @@ class Classification(Task):
 
     @classmethod
     def describe_scores(cls, scores: Scores) -> str:
-        return "{errors:,} errors in {examples:,} ({error_rate:.2%})".format_map(scores)
+        errors = counted(int(scores["errors"]), "error")
+        return f"{errors} in {scores['examples']:,} ({scores['error_rate']:.2%})"
 
     @property
     def outputs(self) -> int:
@@ -170,10 +172,10 @@ class Classification(Task):
         labels, weights = held_out.targets, held_out.weights
         temperature = fit_temperature(held_out.outputs, labels, weights)
         chances = tempered(held_out.outputs, temperature)[np.arange(len(labels)), labels]
-        counted = np.flatnonzero(np.ones(len(labels)) if weights is None else weights)
-        counted = counted[np.argsort(labels[counted], kind="stable")]
-        ends = np.cumsum(np.bincount(labels[counted], minlength=self.outputs))
-        by_class = map(OrderStatistics.of, np.split(chances[counted], ends[:-1]))
+        kept = np.flatnonzero(np.ones(len(labels)) if weights is None else weights)
+        kept = kept[np.argsort(labels[kept], kind="stable")]
+        ends = np.cumsum(np.bincount(labels[kept], minlength=self.outputs))
+        by_class = map(OrderStatistics.of, np.split(chances[kept], ends[:-1]))
         return replace(self, temperature=temperature, true_chances=[*by_class])
 
     def check_coverage(self, coverage: float) -> None:
@@ -198,7 +200,8 @@ class Classification(Task):
     def covering(self, outputs: Any, coverage: float, xp: Any = np) -> dict[str, Any]:
         """Each class has a threshold of its own, so rare ones are covered as common ones are."""
         self.check_coverage(coverage)
-        floors = [max(own.floor(1 - coverage), 0) for own in self.true_chances or ()]
+        # A little lower, so that rounding in an export cannot lose an example that is on one.
+        floors = [max(own.floor(1 - coverage), 0) * (1 - 1e-4) for own in self.true_chances or ()]
         chances, positions = self.decode(outputs, xp), np.arange(self.outputs, dtype="int32")
         is_answer = xp.equal(xp.expand_dims(self.answer(chances, xp), 1), positions)
         return {"in_set": xp.logical_or(chances >= np.array(floors, "float32"), is_answer)}

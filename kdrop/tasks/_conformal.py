@@ -58,8 +58,8 @@ def require_examples(count: int | None, coverage: float, tails: int, of: str = "
         most = math.floor(100 * (1 - tails / (count + 1))) / 100
         raise UsageError(
             f"a coverage of {coverage:g} needs {needed:,} held-out examples{of}, and this model "
-            f"had {count:,}, enough for {max(most, 0):g}. Ask for less, or hold out more; an "
-            "ensemble already holds out every training example once, so it needs more data."
+            f"had {count:,}, enough for {max(most, 0):g}. Ask for less, or train on more "
+            "data. Without an ensemble, a larger split.validation also does."
         )
 
 

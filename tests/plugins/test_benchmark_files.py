@@ -108,7 +108,10 @@ def test_reuters_keeps_single_topic_stories_but_not_the_largest_class(block_byte
         ["C11", "C12"],
         ["oil", "bank"],
     )
-    assert data.notes == {"stories": "8 kept of 20"}
+    assert data.notes == {
+        "stories": "8 kept of 20",
+        "classes_with_too_few_examples_to_learn": "'C11' (2), 'C12' (2)",
+    }
     np.testing.assert_allclose(data.splits["test"].inputs, np.log([[4, 2]] * 4), rtol=1e-6)
     assert source.read(Path("lyrl2004_tokens_a.dat"), None, labelled=True).targets.tolist() == [
         "C11",

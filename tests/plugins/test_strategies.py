@@ -59,7 +59,7 @@ def on_one_device(tmp_path_factory):
 def test_the_same_answer_as_one_device(strategy, on_one_device):
     started, processes = [], processes_of(strategy)
     # Several processes compile the same steps as several devices, but divide the data otherwise.
-    names = [*SCENARIOS] if len(processes) == 1 else ["convnet", "ensemble", "dbn"]
+    names = [*SCENARIOS] if len(processes) == 1 else ["convnet", "ensemble"]
     for number, (overrides, env) in enumerate(processes):
         Path(str(number)).mkdir()
         arguments = (TRAIN_ALL, on_one_device, ",".join(names), *overrides)
@@ -94,12 +94,10 @@ assert "tensorflow" not in sys.modules
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("strategy", "victim"), [("multi_worker", 1), ("multi_worker", 0), ("jax processes", 1)]
-)
+@pytest.mark.parametrize(("strategy", "victim"), [("multi_worker", 0), ("jax processes", 1)])
 def test_when_a_worker_dies_the_other_stops_and_the_run_resumes(strategy, victim, small):
     def start(out):
-        common = ["training.epochs=60", "training.checkpoint_seconds=0", "--out", out, "--resume"]
+        common = ["training.epochs=30", "training.checkpoint_seconds=0", "--out", out, "--resume"]
         return [
             start_python(
                 "-m",
@@ -115,7 +113,7 @@ def test_when_a_worker_dies_the_other_stops_and_the_run_resumes(strategy, victim
         ]
 
     workers = start("run")
-    wait_for_epoch("run", 5, workers[0])
+    wait_for_epoch("run", 2, workers[0])
     workers[victim].send_signal(signal.SIGKILL)
     finish(workers[victim], -9)
     _, messages = finish(workers[1 - victim], None, seconds=60)

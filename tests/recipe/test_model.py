@@ -99,3 +99,12 @@ def test_initialisers_keep_their_distributions(initializer, sd):
         "Dense: {units: 200}", SOFTMAX, overrides=overrides, signature=Signature((200,), 3)
     ).model
     assert model.layers[1].kernel.numpy().std() == pytest.approx(sd, rel=0.02)
+
+
+def test_a_large_weight_is_drawn_last_but_the_same(monkeypatch):
+    def weights():
+        return build(load_recipe("quickstart"), Signature((28, 28, 1), 10)).model.get_weights()
+
+    expected = weights()
+    monkeypatch.setattr("kdrop.building._size._LARGE", 1000)
+    np.testing.assert_equal(weights(), expected)

@@ -119,7 +119,7 @@ def test_train_takes_a_dict_a_recipe_and_listeners(small, small_run):
     run = kdrop.train(recipe, listeners=[events], quiet=True)
     assert (run.path, events.seen.count("epoch_end")) == (Path("runs/small-1"), 4)
     np.testing.assert_equal(run.model.get_weights(), small_run.model.get_weights())
-    with pytest.raises(UsageError, match="not Keras callbacks"):
+    with pytest.raises(UsageError, match="not classes or callbacks"):
         kdrop.train(recipe, listeners=[keras.callbacks.EarlyStopping()])
 
 

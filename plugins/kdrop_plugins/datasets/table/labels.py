@@ -69,5 +69,6 @@ def _complete(cells: Cells, name: str, numbers: np.ndarray, what: str) -> np.nda
 
 
 def _describe_missing(cells: Cells, name: str, missing: np.ndarray, what: str) -> str:
-    others = f" (and in {missing.sum() - 1:,} more rows)" if missing.sum() > 1 else ""
-    return f"{cells.sheet.where(int(missing.argmax()), name)}: the {what} is missing{others}"
+    others = f" (in {missing.sum():,} rows in all)" if missing.sum() > 1 else ""
+    place = cells.sheet.where(int(missing.argmax()), name)
+    return f"{place}: the {what} is missing{others}. Fill it in, or remove the row"
