@@ -11,10 +11,6 @@ def all_layers(layer: Any) -> list[keras.Layer]:
     return list(layer._flatten_layers()) if isinstance(layer, keras.Layer) else []
 
 
-def has_convolutions(model: keras.Layer) -> bool:
-    return any("Conv" in type(layer).__name__ for layer in all_layers(model))
-
-
 def own_trainable_variables(layer: keras.Layer) -> list[keras.Variable]:
     return list(getattr(layer, "_trainable_variables", ()))  # A layer may have failed to start.
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import keras
 
 from kdrop._keras.batch_norm import use_global_moments
+from kdrop._keras.convolutions import rewritten_calls
 from kdrop._keras.recurrent import gru_step, plain_gru_cells
 from kdrop._keras.view import View
 from kdrop.layers._stock_noise import draw_from_the_hash, stock_noise_layers
@@ -14,13 +15,15 @@ def training_view(
     model: keras.Model, normalizers: Sequence[keras.Layer], logits: bool
 ) -> keras.Model:
     """With the global batch's statistics and noise and, for `logits`, without its softmax."""
-    last, gru_cells = model.layers[-1], plain_gru_cells(model)
-    view = View(model, [*normalizers, *stock_noise_layers(model), *gru_cells, last])
+    last, gru_cells, calls = model.layers[-1], plain_gru_cells(model), rewritten_calls(model)
+    view = View(model, [*normalizers, *stock_noise_layers(model), *gru_cells, *calls, last])
     draw_from_the_hash(view, model)
     for layer in normalizers:
         use_global_moments(view, layer)
     for cell in gru_cells:
         view.intercept(cell, gru_step)
+    for layer, call in calls.items():
+        view.override(layer, call=call)
     # Given probabilities, Keras on JAX clips them, and a confident mistake gets no gradient.
     if logits and isinstance(last, keras.layers.Softmax):
         view.override(last, call=lambda inputs, **_: inputs)

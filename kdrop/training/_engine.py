@@ -81,9 +81,9 @@ class Engine(Devices, ABC):
 
     def can_compile_loop(self, model: Any) -> bool:
         """Inside one of XLA's loops, a CPU runs a convolution's gradient some 20 times slower."""
-        from kdrop._keras.graph import has_convolutions
+        from kdrop._keras.convolutions import needs_convolutions
 
-        return not (self.kinds[0] == "cpu" and has_convolutions(model))
+        return not (self.kinds[0] == "cpu" and needs_convolutions(model))
 
     def describe(self) -> str:
         devices, workers = counted(len(self.kinds), self.kinds[0].upper()), self.placement.workers

@@ -10,8 +10,9 @@ import tensorflow as tf
 from tensorflow.python.framework.config import is_op_determinism_enabled
 
 from kdrop._base.types import Tensor
+from kdrop._keras.convolutions import needs_convolutions
 from kdrop._keras.fusion import without_xla
-from kdrop._keras.graph import all_layers, graph_of, has_convolutions
+from kdrop._keras.graph import all_layers, graph_of
 from kdrop.backend import ignore_retracing_of
 from kdrop.data._batches import Chunk, Placement
 from kdrop.errors import UsageError
@@ -100,7 +101,7 @@ class TensorFlowEngine(Engine):
         if self.xla:
             return True
         # On a CPU, XLA speeds the training of dense nets up, and slows convolutions down.
-        if self.kinds[0] == "cpu" and has_convolutions(model):
+        if self.kinds[0] == "cpu" and needs_convolutions(model):
             return False
         return all(layer.supports_jit for layer in all_layers(model))
 

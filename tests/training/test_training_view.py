@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from keras import layers
 
+from kdrop._keras.convolutions import rewritten_calls
 from kdrop.building._training_view import training_view
 from tests.helpers import numpy
 
 pytestmark = pytest.mark.portable
 
-X = np.random.default_rng(0).normal(size=(8, 3, 2)).astype("float32")
+X = np.random.default_rng(0).normal(size=(8, 5, 2)).astype("float32")
 
 
 def model_of(*stack):
@@ -28,6 +29,16 @@ def test_a_gru_computes_what_keras_s_does(options):
     np.testing.assert_allclose(numpy(found), numpy(model(X)), atol=1e-6)
 
 
+@pytest.mark.parametrize("padding", ["valid", "same", "causal"])
+@pytest.mark.parametrize(("size", "gap"), [(1, 1), (2, 1), (3, 1), (2, 2)])
+def test_a_small_convolutional_net_computes_what_keras_s_does(padding, size, gap):
+    options = {"dilation_rate": gap, "activation": "tanh", "bias_initializer": "random_normal"}
+    model = model_of(layers.Conv1D(4, size, padding=padding, **options), layers.MaxPooling1D(2))
+    assert len(rewritten_calls(model)) == 2
+    found = training_view(model, [], logits=False)(X, training=True)
+    np.testing.assert_allclose(numpy(found), numpy(model(X)), atol=1e-6)
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -40,7 +51,7 @@ def test_a_gru_computes_what_keras_s_does(options):
     ],
 )
 def test_keras_s_noise_keeps_its_mean_and_spread_and_is_new_in_each_call(make):
-    model, x = model_of(make()), np.ones((20_000, 3, 2), "float32")
+    model, x = model_of(make()), np.ones((20_000, 5, 2), "float32")
     view = training_view(model, [], logits=False)
     first, second, stock = (numpy(net(x, training=True)) for net in (view, view, model))
     assert not np.array_equal(first, second)
