@@ -6,10 +6,11 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from nets import NETS, Net
+
+from scripts.benchmarks.nets import NETS, Net
 
 Pause = Callable[[], None]
 
@@ -219,28 +220,38 @@ def _with(run: Callable[..., None], *extra: Any, **options: Any) -> Callable[...
     return lambda *common: run(*common, *extra, **options)
 
 
-_BF16 = "training.precision=bfloat16"
-# For each: the module that it needs, and how it runs.
+class Contestant(NamedTuple):
+    label: str
+    needs: str
+    run: Callable[..., None]
+
+
+_BF16, _TF = "training.precision=bfloat16", "tensorflow"
 CONTESTANTS = {
-    "kdrop": ("tensorflow", run_kdrop),
-    "kdrop-train": ("tensorflow", _with(run_kdrop, whole=True)),
-    "kdrop-bf16": ("tensorflow", _with(run_kdrop, _BF16)),
-    "kdrop-jax": ("jax", _with(run_kdrop, "strategy.name=jax")),
-    "keras-tf": ("tensorflow", _with(run_keras, "tensorflow")),
-    "keras-tf-tuned": (
-        "tensorflow",
-        _with(run_keras, "tensorflow", steps_per_execution=100, jit_compile=True),
+    "kdrop": Contestant("kdrop", _TF, run_kdrop),
+    "kdrop-train": Contestant("kdrop, evaluating and saving", _TF, _with(run_kdrop, whole=True)),
+    "kdrop-jax": Contestant("kdrop on JAX", "jax", _with(run_kdrop, "strategy.name=jax")),
+    "kdrop-bf16": Contestant("kdrop in bfloat16", _TF, _with(run_kdrop, _BF16)),
+    "keras-tf": Contestant("Keras on TensorFlow", _TF, _with(run_keras, _TF)),
+    "keras-tf-tuned": Contestant(
+        "Keras on TensorFlow, with XLA and 100 steps per call",
+        _TF,
+        _with(run_keras, _TF, steps_per_execution=100, jit_compile=True),
     ),
-    "keras-tf-bf16": ("tensorflow", _with(run_keras, "tensorflow", _BF16)),
-    "keras-jax": ("jax", _with(run_keras, "jax")),
-    "torch": ("torch", run_torch),
-    "torch-compiled": ("torch", _with(run_torch, compiled=True)),
-    "torch-bf16": ("torch", _with(run_torch, bf16=True)),
-    "library-tf": ("tensorflow", _with(run_library, "tensorflow")),
-    "library-jax": ("jax", _with(run_library, "jax")),
-    "peak": ("keras", run_peak),
-    "peak-bf16": ("keras", _with(run_peak, "bfloat16")),
-    "scikit-learn": ("sklearn", run_scikit_learn),
+    "keras-tf-bf16": Contestant(
+        "Keras on TensorFlow in bfloat16", _TF, _with(run_keras, _TF, _BF16)
+    ),
+    "keras-jax": Contestant("Keras on JAX", "jax", _with(run_keras, "jax")),
+    "torch": Contestant("PyTorch", "torch", run_torch),
+    "torch-compiled": Contestant("PyTorch, compiled", "torch", _with(run_torch, compiled=True)),
+    "torch-bf16": Contestant("PyTorch in bfloat16", "torch", _with(run_torch, bf16=True)),
+    "scikit-learn": Contestant("scikit-learn's `BernoulliRBM`", "sklearn", run_scikit_learn),
+    "library-tf": Contestant("kdrop's parts in `fit` on TensorFlow", _TF, _with(run_library, _TF)),
+    "library-jax": Contestant("kdrop's parts in `fit` on JAX", "jax", _with(run_library, "jax")),
+    "peak": Contestant("The multiplications alone", "keras", run_peak),
+    "peak-bf16": Contestant(
+        "The multiplications alone, in bfloat16", "keras", _with(run_peak, "bfloat16")
+    ),
 }
 
 
@@ -253,7 +264,7 @@ def main(net: str, name: str, epochs: str) -> None:
 
     input()
     began = time.perf_counter()
-    CONTESTANTS[name][1](NETS[net], int(epochs), pause)
+    CONTESTANTS[name].run(NETS[net], int(epochs), pause)
 
 
 if __name__ == "__main__":

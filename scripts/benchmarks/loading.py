@@ -1,12 +1,9 @@
-"""Time and memory of loading data: python scripts/benchmarks/loading.py WHAT
+"""The time and memory of loading data. Rewrites the tables in docs/performance.md.
 
-    table ROWS               a CSV of 8 numbers, 4 categories and a label
-    reuters STORIES FOLDER   token files with RCV1's proportions; FOLDER has the topic hierarchy
-    timit UTTERANCES         three seconds each; 3,700 make the full corpus's 1.1 million frames
-    images FILES FOLDER    the ImageNet reader against Keras's, on copies of FOLDER's JPEGs
-    files NAME KEY=VALUE...  your own files, through the data set NAME with these options
+    python -m scripts.benchmarks.loading FOLDER
 
-Generated files are written by another process, so the peak memory is that of loading alone.
+FOLDER is laid out as for tests/test_real_data.py. Each data set is loaded in a process of its own,
+and generated files are written by yet another, so the peak memory is that of loading alone.
 """
 
 import gzip
@@ -19,6 +16,9 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +26,18 @@ import numpy as np
 
 from kdrop.data import DataSource, Splitting
 from kdrop.data._batches import Batches, Placement
-from kdrop.data._preparation import PreparedData, prepare
-from kdrop.recipe import load_recipe
+from kdrop.data._preparation import prepare
+from kdrop_plugins.datasets.arrays import Arrays
 from kdrop_plugins.datasets.imagenet import ImageNet
+from kdrop_plugins.datasets.mnist import Mnist
 from kdrop_plugins.datasets.reuters import Reuters
 from kdrop_plugins.datasets.table import Table
 from kdrop_plugins.datasets.timit import Timit, phones
-from kdrop_plugins.datasets.timit.decoding import Decoder
+from scripts import pages
+from scripts.benchmarks.racing import duration
 
 RNG = np.random.default_rng(0)
+_PASSES = 3
 
 
 def write_table(folder: Path, rows: int) -> None:
@@ -49,8 +52,12 @@ def write_table(folder: Path, rows: int) -> None:
     csv.write_csv(pa.table(columns), folder / "table.csv")
 
 
-def write_reuters(folder: Path, stories: int, real: str) -> None:
-    hierarchy = shutil.copy(Path(real, "rcv1.topics.hier.orig"), folder)
+def write_arrays(folder: Path, rows: int) -> None:
+    np.savez(folder / "arrays.npz", x=RNG.random((rows, 100), "float32"), y=np.arange(rows) % 2)
+
+
+def write_reuters(folder: Path, stories: int, real: Path) -> None:
+    hierarchy = shutil.copy(real / "rcv1.topics.hier.orig", folder)
     topics = re.findall(r"parent: [CEGM]CAT\s+child: (\S+)", Path(hierarchy).read_text())
     with (folder / "rcv1-v2.topics.qrels").open("w") as file:
         for story in range(stories):
@@ -82,78 +89,89 @@ def write_timit(folder: Path, utterances: int) -> None:
         (speaker / f"sx{number}.phn").write_text("".join(lines))
 
 
-def write_images(folder: Path, files: int, real: str) -> None:
-    for number, image in zip(range(files), itertools.cycle(sorted(Path(real).glob("*/*.jpg")))):
+def write_images(folder: Path, files: int, real: Path) -> None:
+    for number, image in zip(range(files), itertools.cycle(sorted(real.glob("*/*.jpg")))):
         (folder / image.parent.name).mkdir(exist_ok=True)
         shutil.copy(image, folder / image.parent.name / f"{number}.jpg")
 
 
-def time_images(folder: Path, train: Any) -> None:
+def time_loading(source: DataSource) -> list[str]:
+    """The first load, a second that may use the cache, and the peak memory."""
+    cells = []
+    for _ in range(2):
+        began = time.perf_counter()
+        prepare(source, Splitting(), resident_megabytes=1024)
+        cells.append(duration(time.perf_counter() - began))
+    return [*cells, f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"]
+
+
+def time_streaming(folder: Path) -> list[list[str]]:
+    """Images per second and core over three passes, from the listing of the folder on."""
     import keras
 
-    ours = Batches(train, 128, Placement())
-    theirs = keras.utils.image_dataset_from_directory(
-        folder, batch_size=128, crop_to_aspect_ratio=True, verbose=False
-    )
-    epochs = {
-        "kdrop": (lambda: ours.shuffled(0, 0), len(train)),
-        "keras": (lambda: theirs, len(theirs.file_paths)),
-    }
-    for name, (epoch, count) in [*epochs.items()] * 3:
+    def ours() -> int:
+        data = prepare(ImageNet(path=folder), Splitting(test=1), resident_megabytes=0)
+        batches = Batches(data.splits["train"], 128, Placement())
+        for epoch in range(_PASSES):
+            deque(batches.shuffled(0, epoch), maxlen=0)
+        return batches.examples
+
+    def theirs() -> int:
+        batches = keras.utils.image_dataset_from_directory(
+            folder, batch_size=128, crop_to_aspect_ratio=True, verbose=False
+        )
+        for _ in range(_PASSES):
+            deque(batches, maxlen=0)
+        return len(batches.file_paths)
+
+    def rate(read: Callable[[], int]) -> float:
         began = time.process_time()
-        for _ in epoch():
-            pass
-        rate = count / (time.process_time() - began)
-        print(f"{name}: {rate:.0f} images a second a core")
+        return _PASSES * read() / (time.process_time() - began)
+
+    shutil.rmtree(os.environ["KDROP_CACHE"], ignore_errors=True)
+    rates = {
+        "kdrop, the first time, when it checks every file": rate(ours),
+        "kdrop, in later runs": rate(ours),
+        "Keras's `image_dataset_from_directory`": (stock := max(rate(theirs), rate(theirs))),
+    }
+    return [[name, f"{own:,.0f}", f"{own / stock:.2f}x"] for name, own in rates.items()]
 
 
-def time_decoding(fitted: Any) -> None:
-    decoder = Decoder.from_plain(fitted["decoder"])
-    posteriors = RNG.dirichlet([0.1] * 185, (100, 300))
-    began = time.perf_counter()
-    for utterance in posteriors:
-        decoder.decode(utterance)
-    print(f"decoding: {300 / (time.perf_counter() - began):.0f} times real time")
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
-def time_loading(source: DataSource, resident_megabytes: float = 1024) -> PreparedData:
-    for attempt in ("first load", "again, with any cache"):
-        began, data = time.perf_counter(), None
-        data = prepare(source, Splitting(), resident_megabytes)
-        seconds = time.perf_counter() - began
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        examples = sum(map(len, data.splits.values()))
-        print(f"{attempt}: {examples:,} examples in {seconds:.2f} s, peak {peak:.2f} GB")
-    return data
+def main(real: Path, scratch: Path) -> None:
+    def written(write: Callable[..., None], *arguments: Any) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        apart(write, folder, *arguments)
+        return folder
 
-
-def time_generated(folder: Path, what: str, size: str, *real: str) -> None:
-    write, source = {
-        "table": (write_table, Table(path=folder / "table.csv", label=-1)),
-        "reuters": (write_reuters, Reuters(path=folder)),
-        "timit": (write_timit, Timit(path=folder)),
-        "images": (write_images, ImageNet(path=folder)),
-    }[what]
-    folder.mkdir()
-    writer = multiprocessing.Process(target=write, args=(folder, int(size), *real))
-    writer.start()
-    writer.join()
-    data = time_loading(source, 0 if what == "images" else 1024)
-    if what == "images":
-        time_images(folder, data.splits["train"])
-    if what == "timit":
-        time_decoding(data.preprocessing.fitted)
-
-
-def main(what: str, first: str, *rest: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["KDROP_CACHE"] = str(Path(scratch, "cache"))
-        if what == "files":
-            options = [f"data.name={first}", *(f"data.{option}" for option in rest)]
-            time_loading(load_recipe("quickstart", options).data)
-        else:
-            time_generated(Path(scratch, "data"), what, first, *rest)
+    os.environ["KDROP_CACHE"] = str(scratch / "cache")
+    images = written(write_images, 2000, real / "flower_photos")
+    sources = {
+        "MNIST, gzipped": Mnist(path=real / "mnist"),
+        "A CSV of 1,000,000 rows and 13 columns": Table(
+            path=written(write_table, 10**6) / "table.csv", label=-1
+        ),
+        "An array of 1,000,000 rows of 100 numbers": Arrays(
+            path=written(write_arrays, 10**6) / "arrays.npz"
+        ),
+        "2,000 photographs, scaled to 256": ImageNet(path=images),
+        "804,414 generated stories, as in RCV1": Reuters(
+            path=written(write_reuters, 804_414, real / "rcv1-v2")
+        ),
+        "1.1 million frames of generated audio, as in TIMIT": Timit(
+            path=written(write_timit, 3700)
+        ),
+    }
+    rows = [[name, *apart(time_loading, source)] for name, source in sources.items()]
+    pages.publish("performance.md", "loading", ["Data", "First load", "Again", "Peak memory"], rows)
+    heading = ["Reader", "Images per second and core", "Over Keras's"]
+    pages.publish("performance.md", "streaming", heading, apart(time_streaming, images))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) > 2 else sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(sys.argv[1]), Path(folder)) if sys.argv[1:] else sys.exit(__doc__)

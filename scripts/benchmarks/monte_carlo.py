@@ -1,13 +1,15 @@
-"""Time `monte_carlo` against a compiled loop: python scripts/benchmarks/monte_carlo.py"""
+"""`monte_carlo` against a compiled loop. Rewrites the table in docs/performance.md.
 
-import statistics
-import time
+python -m scripts.benchmarks.monte_carlo
+"""
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 import kdrop
+from scripts import pages
+from scripts.benchmarks.racing import beside, duration, race
 
 SAMPLES = 50
 
@@ -19,7 +21,7 @@ def net(dropout: type, input_rate: float) -> keras.Model:
     return keras.Sequential([*layers, keras.layers.Dense(10, "softmax")])
 
 
-def race(examples: int, input_rate: float) -> dict[str, float]:
+def row(examples: int, input_rate: float) -> list[str]:
     x = np.random.default_rng(0).random((examples, 784), "float32")
     ours = net(kdrop.layers.Dropout, input_rate)
     stock = net(keras.layers.Dropout, input_rate)
@@ -34,19 +36,11 @@ def race(examples: int, input_rate: float) -> dict[str, float]:
         "loop": lambda: np.stack([sample(tensor) for _ in range(SAMPLES)]),
         "the loop's products alone": lambda: [products(tensor) for _ in range(SAMPLES)],
     }
-    seconds: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(6):
-        for name, run in contestants.items():
-            began = time.perf_counter()
-            run()
-            seconds[name].append(time.perf_counter() - began)
-    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    own, *peers = race(contestants, rounds=5, warm_up=1).values()
+    return [f"{examples:,}", f"{input_rate:g}", duration(own), *(beside(s, own) for s in peers)]
 
 
 if __name__ == "__main__":
-    for input_rate in (0.2, 0.0):
-        for examples in (1, 100, 2000):
-            times = "; ".join(
-                f"{name} {1000 * s:.1f} ms" for name, s in race(examples, input_rate).items()
-            )
-            print(f"{examples} examples, input dropout {input_rate}: {times}", flush=True)
+    heading = ["Examples", "Input dropout", "`monte_carlo`", "The loop", "Its products alone"]
+    rows = [row(examples, rate) for rate in (0.2, 0.0) for examples in (1, 100, 2000)]
+    pages.publish("performance.md", "monte-carlo", heading, rows)

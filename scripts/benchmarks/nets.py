@@ -47,13 +47,11 @@ class Net:
         return build(recipe, Signature(self.shape, self.classes)).model
 
 
-_DENSE = (
-    "kdrop kdrop-train kdrop-jax keras-tf keras-tf-tuned keras-jax torch torch-compiled "
-    "library-tf library-jax peak"
-)
+_DENSE = "kdrop kdrop-jax keras-tf keras-jax torch peak"
+_EVERY_WAY = f"{_DENSE} kdrop-train keras-tf-tuned torch-compiled library-tf library-jax"
 _CONVOLUTIONAL = "kdrop kdrop-bf16 keras-tf keras-tf-bf16 keras-jax torch torch-bf16 peak peak-bf16"
 NETS = {
-    "mnist-1200": Net("mnist-1200", (28, 28, 1), 10, 100, 600, _DENSE),
+    "mnist-1200": Net("mnist-1200", (28, 28, 1), 10, 100, 600, _EVERY_WAY),
     "reuters": Net("reuters", (2000,), 50, 100, 100, _DENSE),
     "cifar10": Net("cifar10", (32, 32, 3), 10, 128, 10, _CONVOLUTIONAL),
     "imagenet": Net("imagenet", (224, 224, 3), 5, 128, 1, "kdrop keras-tf peak"),
