@@ -58,6 +58,7 @@ def test_training_matches_numpy(steps_per_execution, jit):
     np.testing.assert_allclose(history.history["momentum"], [0.5, 0.7, 0.9], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_saved_model_trains_on_exactly():
     x, y = np.random.default_rng(0).random((2, 16, 4), "float32")
     model = keras.Sequential(

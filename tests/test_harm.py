@@ -79,6 +79,7 @@ def extend(run, act):
     kdrop.train(run, ["training.epochs=9"], resume=True, quiet=True, listeners=[AfterEpochSix(act)])
 
 
+@pytest.mark.slow
 def test_a_finished_run_stays_finished_when_more_epochs_fail(run, small_run):
     def diverge():
         raise Diverged("lost")

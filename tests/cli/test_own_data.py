@@ -122,6 +122,7 @@ def test_a_file_with_both_splits_is_evaluated_on_its_test_arrays(small_run):
     assert small_run.evaluate("both.npz")["examples"] == 67
 
 
+@pytest.mark.slow
 def test_a_regression_needs_a_linear_output_and_targets_of_its_width():
     x = blobs()["x_train"]
     np.savez("data.npz", x=x, y=x[:, :2])

@@ -141,6 +141,7 @@ def test_viterbi_finds_the_best_of_all_paths(seed, frames):
     assert decoder.decode(posteriors) == max(paths)[1]
 
 
+@pytest.mark.slow
 def test_from_audio_to_phone_error_rate_and_back_to_phones():
     changes = [
         f"data.path={write_corpus()}",

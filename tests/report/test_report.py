@@ -50,6 +50,7 @@ def test_other_kinds_of_net(name):
     )
 
 
+@pytest.mark.slow
 def test_sections_that_do_not_apply_are_left_out(small):
     np.savez("data.npz", x=blobs()["x_train"], y=blobs()["x_train"][:, 0])
     changes = [

@@ -102,6 +102,7 @@ def test_variables_have_the_same_names_whatever_was_built_before():
     }
 
 
+@pytest.mark.slow
 def test_a_predictor_needs_no_folder_and_pickles(small_run):
     expected = small_run.predict(X_TEST)
     predictor = kdrop.Predictor(small_run.model, small_run.preprocessing)

@@ -23,6 +23,7 @@ def recipe():
     return write_scenarios(Path())["normalized"]
 
 
+@pytest.mark.slow
 def test_a_run_is_scored_and_saved_with_the_last_rate_and_the_mean_networks_statistics(recipe):
     run = kdrop.train(recipe, quiet=True)
     assert [row["dropout/rate"] for row in run.history] == pytest.approx([0.4, 0.35, 0.3, 0.25])

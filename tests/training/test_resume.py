@@ -91,6 +91,7 @@ def test_resume_after_a_full_disk(small, small_run, victim, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_failed_save_leaves_the_last_checkpoint(small_run, monkeypatch):
     shutil.copytree(small_run.path, "run")
 
@@ -130,6 +131,7 @@ def test_a_change_is_refused_by_name_and_harms_nothing(small_run, change, messag
     assert {file: file.read_bytes() for file in Path("run").glob("[a-z]*")} == before
 
 
+@pytest.mark.slow
 def test_the_data_may_move(small_run):
     shutil.copytree(small_run.path, "run")
     np.savez("moved.npz", **blobs())

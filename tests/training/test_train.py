@@ -75,6 +75,7 @@ def test_a_wide_bfloat16_net_is_scored_and_sampled_rightly():
     np.testing.assert_allclose(together, apart, atol=1e-3, equal_nan=False)
 
 
+@pytest.mark.slow
 def test_streaming_changes_nothing(small, small_run):
     assert_identical_runs(
         small_run.path, kdrop.train(small, ["training.resident_megabytes=0"], quiet=True).path
@@ -107,6 +108,7 @@ def test_early_stopping_keeps_the_best_epoch(small):
         kdrop.train(small, changes[1:])
 
 
+@pytest.mark.slow
 def test_keras_parts_by_name_in_bfloat16_with_tensorboard(small):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -139,6 +141,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(small)
         kdrop.load("run")
 
 
+@pytest.mark.slow
 def test_a_net_at_chance_says_why_and_goes_on(small):
     changes = [
         "model.layers.1.activation=relu",

@@ -50,6 +50,7 @@ def test_a_small_convolutional_net_computes_what_keras_s_does(padding, size, gap
         lambda: layers.LSTM(2, recurrent_dropout=0.5, unroll=True, seed=1),
     ],
 )
+@pytest.mark.slow
 def test_keras_s_noise_keeps_its_mean_and_spread_and_is_new_in_each_call(make):
     model, x = model_of(make()), np.ones((20_000, 5, 2), "float32")
     view = training_view(model, [], logits=False)
