@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,13 +10,12 @@ import keras
 from keras import ops
 
 from kdrop._base.types import Tensor
-from kdrop._keras.recurrent import draw_masks_with, dropout_cells
 from kdrop._keras.view import View
 from kdrop.averaging._repetition import repeat_batch, run_repeated
 from kdrop.errors import UsageError
-from kdrop.layers._adapters import Sampler, recurrent_layers, recurrent_mask, samplers
+from kdrop.layers._adapters import Sampler, recurrent_layers, samplers
+from kdrop.layers._keyed import draw_with_keys, layers_to_copy
 from kdrop.layers._noise_key import Draw, NoiseKey
-from kdrop.layers._noise_layer import as_floats
 
 # `independent` and `shared` draw masks, `numbered` reads each from the bits of the sample's number,
 # and `none` gives the mean network.
@@ -62,12 +61,9 @@ class ForwardPass:
         width = ops.shape(positions)[0]
         samples = start[1] + ops.arange(self.times * width, dtype="int32") // width
         new_key = functools.partial(self._new_key, start[0], samples, positions)
-        cells = [cell for layer in self.plan.recurrent for cell in dropout_cells(layer)]
-        view = View(model, [*self.plan.samplers, *cells, *self.plan.watched])
-        for layer in self.plan.recurrent:
-            draw_masks_with(view, layer, functools.partial(_sample_recurrent, new_key))
-        for layer, sampler in self.plan.samplers.items():
-            view.override(layer, call=functools.partial(_sample, layer, sampler, new_key))
+        noise = self.plan.samplers, self.plan.recurrent
+        view = View(model, [*layers_to_copy(*noise), *self.plan.watched])
+        draw_with_keys(view, *noise, lambda _, inputs: new_key(inputs))
         for layer in self.plan.watched:
             view.intercept(layer, functools.partial(self._record, layer))
         outputs = run_repeated(view.model, batch, self.times, view.is_copy)
@@ -75,7 +71,8 @@ class ForwardPass:
             raise UsageError("Averaging needs a model with one output; make one for each output.")
         return outputs
 
-    def _new_key(self, seed: Tensor, samples: Tensor, positions: Tensor, dtype: str) -> NoiseKey:
+    def _new_key(self, seed: Tensor, samples: Tensor, positions: Tensor, like: Tensor) -> NoiseKey:
+        dtype = keras.backend.standardize_dtype(like.dtype)
         if self.plan.masks == "numbered":
             used_bits = sum(math.prod(draw.shape) for draw in self.draws)
             self.keys.append(_NumberedKey(ops.right_shift(samples, used_bits), dtype))
@@ -87,22 +84,6 @@ class ForwardPass:
     def _record(self, layer: keras.Layer, call: Any, *args: Any, **kwargs: Any) -> Tensor:
         self.activities[layer] = call(*args, **kwargs)
         return self.activities[layer]
-
-
-def _sample(
-    layer: keras.Layer,
-    sampler: Sampler,
-    new_key: Callable[[str], NoiseKey],
-    inputs: Tensor,
-    *_: Any,
-    **__: Any,
-) -> Tensor:
-    inputs = as_floats(inputs, layer)
-    return sampler(inputs, new_key(keras.backend.standardize_dtype(inputs.dtype)))
-
-
-def _sample_recurrent(new_key: Callable[[str], NoiseKey], like: Tensor, rate: float) -> Tensor:
-    return recurrent_mask(like, new_key(keras.backend.standardize_dtype(like.dtype)), rate)
 
 
 class _NumberedKey(NoiseKey):

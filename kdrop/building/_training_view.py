@@ -8,7 +8,9 @@ from kdrop._keras.batch_norm import use_global_moments
 from kdrop._keras.convolutions import rewritten_calls
 from kdrop._keras.recurrent import gru_step, plain_gru_cells
 from kdrop._keras.view import View
-from kdrop.layers._stock_noise import draw_from_the_hash, stock_noise_layers
+from kdrop.layers._adapters import recurrent_layers, stock_samplers
+from kdrop.layers._keyed import draw_with_keys, layers_to_copy
+from kdrop.layers._stock_noise import next_key
 
 
 def training_view(
@@ -16,8 +18,10 @@ def training_view(
 ) -> keras.Model:
     """With the global batch's statistics and noise and, for `logits`, without its softmax."""
     last, gru_cells, calls = model.layers[-1], plain_gru_cells(model), rewritten_calls(model)
-    view = View(model, [*normalizers, *stock_noise_layers(model), *gru_cells, *calls, last])
-    draw_from_the_hash(view, model)
+    samplers, recurrent = stock_samplers(model), recurrent_layers(model)
+    noisy = layers_to_copy(samplers, recurrent)
+    view = View(model, [*normalizers, *noisy, *gru_cells, *calls, last])
+    draw_with_keys(view, samplers, recurrent, next_key)
     for layer in normalizers:
         use_global_moments(view, layer)
     for cell in gru_cells:

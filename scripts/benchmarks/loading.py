@@ -8,7 +8,6 @@ and generated files are written by yet another, so the peak memory is that of lo
 
 import gzip
 import itertools
-import multiprocessing
 import os
 import re
 import resource
@@ -18,7 +17,6 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +32,7 @@ from kdrop_plugins.datasets.reuters import Reuters
 from kdrop_plugins.datasets.table import Table
 from kdrop_plugins.datasets.timit import Timit, phones
 from scripts import pages
-from scripts.benchmarks.racing import duration
+from scripts.benchmarks.racing import apart, duration
 
 RNG = np.random.default_rng(0)
 _PASSES = 3
@@ -135,11 +133,6 @@ def time_streaming(folder: Path) -> list[list[str]]:
         "Keras's `image_dataset_from_directory`": (stock := max(rate(theirs), rate(theirs))),
     }
     return [[name, f"{own:,.0f}", f"{own / stock:.2f}x"] for name, own in rates.items()]
-
-
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def main(real: Path, scratch: Path) -> None:

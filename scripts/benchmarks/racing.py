@@ -1,8 +1,11 @@
 """Timing contestants in turns, so that a noisy machine treats them alike."""
 
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
 
 
 def race(
@@ -16,6 +19,12 @@ def race(
             run()
             seconds[name].append(time.perf_counter() - began)
     return {name: statistics.median(times[warm_up:]) for name, times in seconds.items()}
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call it in a fresh process, which has compiled and allocated nothing yet."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def duration(seconds: float) -> str:

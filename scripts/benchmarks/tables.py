@@ -8,14 +8,13 @@ contestant and seed has a process of its own, so that none reuses what another h
 
 import argparse
 import json
-import multiprocessing
 import statistics
 import time
 from collections.abc import Mapping
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from scripts import pages
+from scripts.benchmarks.racing import apart
 from scripts.benchmarks.table_peers import CONTESTANTS, loss_of, read_suite
 
 MEASURED = Path(__file__).with_suffix(".json")
@@ -78,12 +77,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=CONTESTANTS, default=[*CONTESTANTS])
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    spawning = multiprocessing.get_context("spawn")
     for name in arguments.only:
         seeds = []
         for seed in range(arguments.seeds):
-            with ProcessPoolExecutor(1, spawning) as pool:
-                seeds.append(pool.submit(race, name, seed, arguments.folder).result())
+            seeds.append(apart(race, name, seed, arguments.folder))
             measured = json.loads(MEASURED.read_text()) | {name: seeds}
             MEASURED.write_text(json.dumps(measured, sort_keys=True) + "\n")
     pages.publish("tables.md", "benchmark", *table_of(json.loads(MEASURED.read_text())))
