@@ -1,6 +1,7 @@
 """One test for each private Keras name that `kdrop._keras` leans on, to say which has moved."""
 
 import sys
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -119,3 +120,8 @@ def test_the_optimiser_clips_in_one_method():
 def test_a_variables_path(model):
     kernel = model.layers[1].kernel
     assert stack_variables([kernel, kernel]).path == kernel.path
+
+
+def test_the_generator_of_default_seeds():
+    with internals.default_seeds_from(SimpleNamespace(randint=lambda low, high: 7)):
+        assert numpy(keras.random.SeedGenerator().state)[0] == 7

@@ -1,6 +1,7 @@
 """Parts of Keras that have no public name."""
 
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -8,12 +9,16 @@ from typing import Any
 import keras
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 from keras.src.initializers import random_initializers
+from keras.src.random import seed_generator
 from keras.src.utils import module_utils
 from keras.src.utils.naming import to_snake_case
 
 from kdrop._base.patching import replaced
 
 __all__ = ["get_keras_mask", "set_keras_mask", "to_snake_case"]
+
+# Held while layers are made, since what is replaced meanwhile is replaced for every thread.
+making_layers = threading.RLock()
 
 
 class CoupledDecayOptimizer(keras.optimizers.Optimizer):
@@ -32,6 +37,11 @@ class CoupledDecayOptimizer(keras.optimizers.Optimizer):
 def initializers_drawing_from(generator: Any) -> AbstractContextManager[None]:
     """Have Keras's initialisers use `generator` in place of the module `keras.random`."""
     return replaced(random_initializers, "random", generator)
+
+
+def default_seeds_from(generator: Any) -> AbstractContextManager[None]:
+    """Have Keras's random layers take their seeds from `generator`, in place of Python's."""
+    return replaced(seed_generator, "python_random", generator)
 
 
 def without_importing_tensorflow() -> AbstractContextManager[None]:

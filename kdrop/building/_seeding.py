@@ -9,7 +9,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdrop._keras.internals import initializers_drawing_from
+from kdrop._base.patching import replaced
+from kdrop._keras.internals import default_seeds_from, initializers_drawing_from, making_layers
+from kdrop.layers import _random
 
 
 @contextmanager
@@ -18,13 +20,19 @@ def seeded(seed: int | str, name: str) -> Iterator[None]:
 
     Seeding by name gives a net and its baseline the same initial weights.
     """
-    outer = random.getstate()
-    random.seed(f"{seed}/{name}")  # Keras draws its default seeds from Python's generator.
-    try:
-        with initializers_drawing_from(_NumPyRandom):
+    own = random.Random(f"{seed}/{name}")  # Any other thread may draw from Python's meanwhile.
+    with (
+        making_layers,
+        initializers_drawing_from(_NumPyRandom(own)),
+        default_seeds_from(own),
+        replaced(_random, "random", own),
+    ):
+        outer = random.getstate()
+        random.seed(f"{seed}/{name}")  # For a plugin's layer that draws from it all the same.
+        try:
             yield
-    finally:
-        random.setstate(outer)
+        finally:
+            random.setstate(outer)
 
 
 class _NumPyRandom:
@@ -32,9 +40,11 @@ class _NumPyRandom:
 
     SeedGenerator = keras.random.SeedGenerator
 
-    @staticmethod
-    def make_default_seed() -> int:
-        return random.getrandbits(30)
+    def __init__(self, seeds: random.Random) -> None:
+        self._seeds = seeds
+
+    def make_default_seed(self) -> int:
+        return self._seeds.getrandbits(30)
 
     @staticmethod
     def normal(shape: Any, mean: float = 0, stddev: float = 1, *, dtype: Any, seed: int) -> Any:

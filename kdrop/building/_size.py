@@ -10,6 +10,7 @@ import keras
 from kdrop._base import limits
 from kdrop._base.patching import replaced
 from kdrop._keras.graph import activation_shapes
+from kdrop._keras.internals import making_layers
 from kdrop.building._seeding import seeded
 
 BYTES_PER_WEIGHT = 16  # Its value, its gradient, its slot in the optimiser and its checkpoint.
@@ -22,7 +23,7 @@ def counting_weights() -> Iterator[None]:
 
     Drawing a large weight's values takes seconds, so that waits until all are known to fit.
     """
-    add_weight, total = keras.Layer.add_weight, 0
+    total = 0
     postponed: list[tuple[keras.Variable, Any]] = []
 
     def counted(layer: keras.Layer, *args: Any, **kwargs: Any) -> keras.Variable:
@@ -36,8 +37,10 @@ def counting_weights() -> Iterator[None]:
         postponed.append((variable, initializer))
         return variable
 
-    with replaced(keras.Layer, "add_weight", counted):
-        yield
+    with making_layers:
+        add_weight = keras.Layer.add_weight
+        with replaced(keras.Layer, "add_weight", counted):
+            yield
     if BYTES_PER_WEIGHT * total <= limits.memory():
         with seeded(0, "large weights"):  # Each initialiser has its seed already.
             for variable, initializer in postponed:

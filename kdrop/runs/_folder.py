@@ -22,6 +22,10 @@ _RUNS = Path("runs")
 _LOCK = ".lock"
 
 
+class UnreadableRecord(UsageError):
+    """A run's JSON file is missing or damaged."""
+
+
 class RunFolder:
     _has_lost_lock = False
 
@@ -148,7 +152,7 @@ class RunFolder:
             content = dict(json.loads(source.read_bytes()))
             is_newer = content.get("format_version", 0) > FORMAT_VERSION
         except (OSError, TypeError, ValueError) as error:
-            raise UsageError(f"cannot read {source}: {error}") from error
+            raise UnreadableRecord(f"cannot read {source}: {summarize(error)}") from error
         if is_newer:
             raise UsageError(f"{self.path} was written by a newer kdrop; upgrade to open it")
         return content
@@ -158,7 +162,7 @@ class RunFolder:
         try:
             return kind.from_plain(content)
         except ValueError as error:
-            raise UsageError(f"cannot read {source}: {summarize(error)}") from error
+            raise UnreadableRecord(f"cannot read {source}: {summarize(error)}") from error
 
     def read_manifest(self) -> Manifest:
         return self.read_record(self.manifest, Manifest)

@@ -15,7 +15,7 @@ from kdrop.data import Split
 from kdrop.errors import DataError, UsageError, summarize
 from kdrop.inference import Predictor, Preprocessing
 from kdrop.recipe import Recipe
-from kdrop.runs._folder import RunFolder
+from kdrop.runs._folder import RunFolder, UnreadableRecord
 from kdrop.runs._history import Row, read_history
 from kdrop.runs._records import Result
 from kdrop.tasks import Scores
@@ -53,10 +53,8 @@ class Run(Predictor):
             raise UsageError(unfinished)
         try:
             self.outcome = folder.read_record(file, Result)
-        except UsageError as error:
-            if error.__cause__ is None:  # It is whole, but from a newer kdrop.
-                raise
-            raise UsageError(folder.damaged(file, summarize(error.__cause__))) from error
+        except UnreadableRecord as error:
+            raise UsageError(folder.damaged(file, "it is damaged")) from error
         self.result = folder.read_json(file)
         if file == folder.earlier_result:
             message = f"this is the model of epoch {self.outcome.epochs}; beyond it, {unfinished}"
@@ -98,14 +96,14 @@ class Run(Predictor):
         backend.start()
         import keras
 
-        from kdrop._keras.internals import without_importing_tensorflow
+        from kdrop._keras.internals import making_layers, without_importing_tensorflow
 
         used = {layer.name for layer in self.recipe.model.layers}
         for name in used & plugins.installed("layers").keys():
             cls = plugins.load("layers", name, keras.Layer)
             keras.saving.get_custom_objects()[keras.saving.get_registered_name(cls)] = cls
         try:
-            with without_importing_tensorflow():
+            with making_layers, without_importing_tensorflow():
                 return keras.saving.load_model(file, compile=False)
         except (OSError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise UsageError(f"cannot load {file}: {summarize(error)}") from error

@@ -10,7 +10,6 @@ import tensorflow as tf
 from tensorflow.python.framework.config import is_op_determinism_enabled
 
 from kdrop._base.types import Tensor
-from kdrop._keras.convolutions import needs_convolutions
 from kdrop._keras.fusion import without_xla
 from kdrop._keras.graph import all_layers, graph_of
 from kdrop.backend import ignore_retracing_of
@@ -101,9 +100,9 @@ class TensorFlowEngine(Engine):
         if self.xla:
             return True
         # On a CPU, XLA speeds the training of dense nets up, and slows convolutions down.
-        if self.kinds[0] == "cpu" and needs_convolutions(model):
-            return False
-        return all(layer.supports_jit for layer in all_layers(model))
+        return self.can_compile_loop(model) and all(
+            layer.supports_jit for layer in all_layers(model)
+        )
 
     def replicate(self, arrays: Mapping[str, np.ndarray]) -> Any:
         return {key: self._place([a] * len(self._local_devices)) for key, a in arrays.items()}

@@ -1,9 +1,13 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
 import keras
 import numpy as np
 import pytest
 
 import kdrop
 from kdrop.building._model import build
+from kdrop.building._seeding import seeded
 from kdrop.data import Signature
 from kdrop.errors import RecipeError
 from kdrop.recipe import load_recipe
@@ -108,3 +112,25 @@ def test_a_large_weight_is_drawn_last_but_the_same(monkeypatch):
     expected = weights()
     monkeypatch.setattr("kdrop.building._size._LARGE", 1000)
     np.testing.assert_equal(weights(), expected)
+
+
+def test_seeds_do_not_depend_on_what_other_threads_draw():
+    def seeds(draws):
+        with seeded(0, "layer"):
+            for _ in range(draws):
+                random.random()
+            ours, stock = kdrop.layers.Dropout(0.5), keras.layers.Dropout(0.5)
+            kernel = keras.initializers.RandomNormal()((2,))
+        states = (ours.noise_state, stock.seed_generator.state, kernel)
+        return [keras.ops.convert_to_numpy(state).tolist() for state in states]
+
+    assert seeds(0) == seeds(3)
+
+
+def test_nets_built_on_several_threads_are_those_built_in_turn():
+    def weights(seed):
+        recipe = load_recipe("quickstart", [f"seed={seed}"])
+        return build(recipe, Signature((28, 28, 1), 10)).model.get_weights()
+
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_equal([*pool.map(weights, range(4))], [*map(weights, range(4))])
