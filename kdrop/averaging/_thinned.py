@@ -4,7 +4,7 @@ import functools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
@@ -45,13 +45,11 @@ class ThinnedNets:
         self._model, self._x, self._masks = model, as_arrays(x), masks
         self._arrays = keras.tree.flatten(self._x)
         self.examples = len(self._arrays[0])
-        example = keras.tree.map_structure(lambda array: ops.convert_to_tensor(array[:1]), self._x)
+        example = _Example.first_of(self._x)
         if not model.built:
-            model(example)
-        # One example shows what the model meets. The masks may be too many to number.
-        trial = ForwardPass(Plan.of(model, "none" if masks == "none" else "shared", watched))
-        zeros = ops.zeros(2, "int32")
-        self.output_shape = tuple(trial.run(model, example, zeros[:1], zeros).shape[1:])
+            model(example.tensors())
+        self._state = _state(model)
+        trial, self.output_shape = _trial(model, example, masks, (*watched,), self._state)
         self.watched, self.draws = list(trial.activities), trial.draws
         if masks != "none" and not self.draws:
             raise UsageError(
@@ -72,7 +70,7 @@ class ThinnedNets:
         # As many samples as fit go in one batch: they share the layers before the first noise.
         times = batch_sizes.even_size(samples, rows)
         width = batch_sizes.even_size(self.examples, rows // times)
-        compiled = _compiled(self._model, times, self._masks, (*self.watched,), _state(self._model))
+        compiled = _compiled(self._model, times, self._masks, (*self.watched,), self._state)
         for start in range(0, self.examples, width):
             # The last batch repeats its last example, so that one compiled program serves all.
             chosen = np.minimum(np.arange(start, start + width), self.examples - 1)
@@ -126,7 +124,33 @@ def _state(model: keras.Model) -> tuple[Any, ...]:
     return tuple((layer, strengths(layer)) for layer in all_layers(model))
 
 
-# Compiling takes longer than most calls. `state` is here to be part of the key.
+@dataclass(frozen=True)
+class _Example:
+    """One example, which equals any other of the same layout."""
+
+    layout: str
+    arrays: Any = field(compare=False)
+
+    @classmethod
+    def first_of(cls, x: Any) -> "_Example":
+        layout = keras.tree.map_structure(lambda array: f"{array.shape[1:]} {array.dtype}", x)
+        return cls(str(layout), keras.tree.map_structure(lambda array: array[:1].copy(), x))
+
+    def tensors(self) -> Any:
+        return keras.tree.map_structure(ops.convert_to_tensor, self.arrays)
+
+
+# Both of these take longer than a small call itself. `state` is there to be part of the key.
+@functools.lru_cache(maxsize=16)
+def _trial(
+    model: keras.Model, example: _Example, masks: Masks, watched: Any, state: Any
+) -> tuple[ForwardPass, tuple[int, ...]]:
+    """What one example meets, and the shape of its output. The masks may be too many to number."""
+    trial = ForwardPass(Plan.of(model, "none" if masks == "none" else "shared", watched))
+    zeros = ops.zeros(2, "int32")
+    return trial, tuple(trial.run(model, example.tensors(), zeros[:1], zeros).shape[1:])
+
+
 @functools.lru_cache(maxsize=16)
 def _compiled(model: keras.Model, times: int, masks: Masks, watched: Any, state: Any) -> Any:
     return _Compiled(model, times, Plan.of(model, masks, watched))

@@ -4,6 +4,7 @@ import pytest
 from keras import layers
 
 from kdrop import averaging
+from kdrop.averaging._thinned import ThinnedNets
 from kdrop.layers import Dropout
 from tests.helpers import numpy
 
@@ -133,6 +134,14 @@ def test_the_model_is_its_own_even_while_it_is_sampled():
     assert averaging.monte_carlo(model, X, 3).std(axis=0).any()
     assert seen
     assert not any(seen)
+
+
+def test_one_model_is_sampled_on_inputs_of_several_lengths():
+    model = keras.Sequential([keras.Input((None, 2)), Dropout(0.5)])
+    for length in (3, 5, 3):
+        x = np.ones((2, length, 2))
+        assert averaging.monte_carlo(model, x, 4).shape == (4, *x.shape)
+        assert ThinnedNets(model, x, "shared").output_shape == (length, 2)
 
 
 def test_a_changed_model_gets_a_new_answer():
