@@ -43,3 +43,10 @@ def test_a_row_runs_and_says_how_it_fell_short():
     assert text.count("not run") == len(ROWS) - 1
     assert "Prose." in text
     assert "stale" not in text
+
+
+def test_a_row_on_other_data_is_not_set_beside_the_paper():
+    run = json.loads(MEASURED.read_text())["mnist"][0] | {"papers_data": False, "score": 0.1}
+    text = page.filled(MARKERS, {"fashion-fast": [run]})
+    assert "| `fashion-fast` |  | **10.0%** |" in text
+    assert "| Fashion-MNIST |" in text

@@ -37,7 +37,7 @@ def _cells(row: Row, runs: Runs) -> list[str]:
     def figure(rate: float) -> str:
         return f"{rate * 10_000:.4g}" if counted else f"{rate:.1%}"
 
-    start = [f"`{row.name}`", figure(row.paper or recipe.paper.value)]
+    start = [f"`{row.name}`", "" if row.other_data else figure(row.paper or recipe.paper.value)]
     if not runs:
         return [*start, *[""] * 6, "not run"]
     first, scores = runs[0], [run["score"] for run in runs]
@@ -46,7 +46,9 @@ def _cells(row: Row, runs: Runs) -> list[str]:
     if first["epochs"] < recipe.training.epochs:
         epochs += f" of {recipe.training.epochs:,}"
         notes.append("shortened")
-    if not first["papers_data"]:
+    if row.other_data:
+        notes.append(row.other_data)
+    elif not first["papers_data"]:
         notes.append(f"not the paper's data: {first['examples']:,} examples")
     return [
         *start,

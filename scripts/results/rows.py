@@ -17,6 +17,7 @@ class Row:
     short: Sequence[str] = ()
     reuses: str | None = None
     paper: float | None = None
+    other_data: str | None = None
 
     def overrides(self, full: bool) -> list[str]:
         return [*self.changes, *(() if full else self.short)]

@@ -1,8 +1,9 @@
 # The rows of docs/results.md. Each is the recipe of its name, unless it gives a `recipe`.
-#   changes:  overrides that define the row
-#   short:    overrides that fit it into a CPU's day; `--full` leaves them out
-#   reuses:   the row whose pretraining it shares
-#   paper:    the paper's figure, where the recipe does not hold it
+#   changes:    overrides that define the row
+#   short:      overrides that fit it into a CPU's day; `--full` leaves them out
+#   reuses:     the row whose pretraining it shares
+#   paper:      the paper's figure, where the recipe does not hold it
+#   other_data: what FOLDER holds in place of the recipe's data; the paper has no figure for it
 mnist: {}
 mnist-relu: {}
 mnist-hidden-only:
@@ -16,17 +17,10 @@ mnist-2000: *brief
 mnist-deep: *brief
 mnist-best: {}
 mnist-fast: {}
-mnist-dbn:
-  short:
-    - training.epochs=150
-    - "training.learning_rate={LinearDecay: {initial: 10, epochs: 150}}"
-    - training.momentum.end=0.95
-    - training.momentum.epochs=20
-mnist-dbn-baseline:
-  reuses: mnist-dbn
-  short:
-    - training.epochs=30
-    - "training.learning_rate={LinearDecay: {initial: 3, epochs: 30}}"
+fashion-best: {recipe: mnist-best, other_data: Fashion-MNIST}
+fashion-fast: {recipe: mnist-fast, other_data: Fashion-MNIST}
+mnist-dbn: {}
+mnist-dbn-baseline: {reuses: mnist-dbn}
 mnist-dbm: {}
 mnist-dbm-baseline: {reuses: mnist-dbm}
 cifar10:
@@ -40,9 +34,9 @@ cifar10-baseline:
     - training.precision=bfloat16
     - "training.learning_rate={LinearDecay: {initial: 0.003, epochs: 100}}"
 reuters:
-  short: [training.epochs=300]
+  short: [training.epochs=400]
 reuters-baseline:
-  short: [training.epochs=300]
+  short: [training.epochs=400]
 timit:
   short:
     - &timit-3 model.layers.hidden3=null
