@@ -36,6 +36,7 @@ def linear(layer):
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": "batches are drawn by row, so a weight of 2 is not two rows",
+    "check_methods_sample_order_invariance": "it asks for more digits than float32 has, and without AVX-512 a batch's last rows round otherwise",
 }
 
 
@@ -45,6 +46,13 @@ EXPECTED_FAILURES = {
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_the_order_of_rows_changes_only_the_last_bits():
+    rng = np.random.default_rng(0)
+    x, order = rng.uniform(0, 3, (20, 3)), rng.permutation(20)
+    model = DropoutClassifier(linear({"activation": "softmax"})).fit(x, x[:, 0].astype(int))
+    np.testing.assert_allclose(model.predict_proba(x[order]), model.predict_proba(x)[order], 1e-6)
 
 
 @pytest.fixture(scope="module")

@@ -72,6 +72,6 @@ def _decode(files: dict[str, bytes], names: list[str]) -> Split:
         content = files[name]
         if not content or len(content) % _RECORD_BYTES or max(content[::_RECORD_BYTES]) > 9:
             raise DataError(f"{name} is damaged or cut short")
-    records = np.frombuffer(b"".join(files[name] for name in names), "uint8")
-    records = records.reshape(-1, _RECORD_BYTES)
+    joined = b"".join(files[name] for name in names)
+    records = np.frombuffer(joined, "uint8").reshape(-1, _RECORD_BYTES)
     return Split(records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), records[:, 0])
