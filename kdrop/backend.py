@@ -4,6 +4,7 @@ import gc
 import importlib.util
 import logging
 import os
+import platform
 import shutil
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from kdrop._base.native_output import quietly
 from kdrop.errors import UsageError, require_extra
 
 # XLA aborts on a flag that it does not know, so one is set only for releases known to have it.
-_LAST_WITH_REGION_ANALYSIS = {"tensorflow": (2, 22), "jax": (0, 12)}
+_LAST_WITH_KNOWN_FLAGS = {"tensorflow": (2, 22), "jax": (0, 12)}
 
 # Keras and TensorFlow import these if they can, for features that the command line never uses.
 _UNUSED = ("jax", "matplotlib", "pandas", "scipy", "scipy.signal", "sklearn", "IPython")
@@ -50,6 +51,9 @@ def start(backend: str | None = None) -> None:
     # Both backends would take nearly all of a GPU's memory, and leave none for a second command.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if platform.machine() == "x86_64":
+        # TensorFlow uses oneDNN only with the newest instructions, but it gains with AVX2 too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if "keras" not in sys.modules:
         chosen = backend or in_use()
         if chosen != "tensorflow":
@@ -96,12 +100,17 @@ def add_xla_flag(name: str, value: str) -> None:
         os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
 
 
+def has_known_xla_flags(backend: str) -> bool:
+    """Whether this imported backend is of a release that has the flags that kdrop sets."""
+    if backend not in _LAST_WITH_KNOWN_FLAGS:
+        return False
+    major, minor, *_ = sys.modules[backend].__version__.split(".")
+    return (int(major), int(minor)) <= _LAST_WITH_KNOWN_FLAGS[backend]
+
+
 def _avoid_copying_weights(backend: str) -> None:
     """Without this, XLA copies each weight matrix in every step of the loop on a CPU."""
-    if backend not in _LAST_WITH_REGION_ANALYSIS:
-        return
-    major, minor, *_ = sys.modules[backend].__version__.split(".")
-    if (int(major), int(minor)) <= _LAST_WITH_REGION_ANALYSIS[backend]:
+    if has_known_xla_flags(backend):
         add_xla_flag("xla_cpu_copy_insertion_use_region_analysis", "true")
 
 

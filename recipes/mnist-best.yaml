@@ -3,8 +3,7 @@
 #   kdrop train mnist-best data.path=FOLDER
 #
 # As in the paper, the net knows nothing of which pixels are neighbours, and sees no transformed
-# images. Every setting is ours, chosen on a validation split. On a CPU without bfloat16, try
-# training.precision=float32.
+# images. Every setting is ours, chosen on a validation split.
 data:
   name: mnist
   path: null

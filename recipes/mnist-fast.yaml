@@ -3,7 +3,7 @@
 #   kdrop train mnist-fast data.path=FOLDER
 #
 # A small and short mnist-best, with noise in every layer. Every setting is ours, chosen on a
-# validation split. On a CPU without bfloat16, try training.precision=float32.
+# validation split.
 extends: mnist-best
 model:
   layers:

@@ -1,4 +1,7 @@
 import functools
+from pathlib import Path
+
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 @functools.cache
@@ -7,3 +10,8 @@ def usable_cores() -> int:
     import joblib
 
     return int(joblib.cpu_count())
+
+
+def lacks_bfloat16() -> bool:
+    """Whether the CPU is known to have no instructions for it."""
+    return _CPU_INFO.exists() and "bf16" not in _CPU_INFO.read_text()

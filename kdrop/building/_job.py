@@ -1,11 +1,13 @@
 """A recipe on its data and its devices: what there is to train, and what comes of it."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import keras
 import numpy as np
 
+from kdrop._base.cores import lacks_bfloat16
 from kdrop.building._data import monitored_metric
 from kdrop.building._size import check_batch_fits
 from kdrop.building._stage_cache import StageCache
@@ -20,6 +22,10 @@ from kdrop.tasks import Outcome
 from kdrop.training import EarlyStopping, Engine, Listener, Trainer
 
 _MAX_EXAMPLES_TO_COMPARE = 5000
+_SLOW_BFLOAT16 = (
+    "this CPU has no bfloat16 instructions, so training.precision=float32 would be quicker, "
+    "and for a convolutional net many times so"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Job:
         if engine.kinds[0] == "cpu":  # Other devices say so when they run out.
             rows = min(recipe.training.batch_size, len(data.splits["train"]))
             check_batch_fits(self.model, rows // engine.placement.workers)
+            if recipe.training.precision == "bfloat16" and lacks_bfloat16():
+                warnings.warn(_SLOW_BFLOAT16, stacklevel=1)
         self.engine, self._key = engine, None
         if cache is not None and len(self.stages) == 1:
             self._key = cache.key_of(recipe, self.stages[0], engine)

@@ -210,3 +210,11 @@ def test_an_edited_copy_of_the_recipe_does_not_change_a_finished_run(small_run):
     shutil.copytree(small_run.path, "run")
     Path("run/recipe.yaml").write_text("extends: mnist")
     assert kdrop.load("run").recipe == small_run.recipe
+
+
+@pytest.mark.parametrize(("flags", "warned"), [("avx2", True), ("avx2 avx512_bf16", False)])
+def test_bfloat16_warns_on_a_cpu_without_it(small, monkeypatch, recwarn, flags, warned):
+    Path("cpuinfo").write_text(f"flags: {flags}")
+    monkeypatch.setattr("kdrop._base.cores._CPU_INFO", Path("cpuinfo"))
+    kdrop.train(small, ["training.precision=bfloat16", "training.epochs=1"], quiet=True)
+    assert any("precision=float32" in str(warning.message) for warning in recwarn) == warned
