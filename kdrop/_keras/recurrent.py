@@ -38,13 +38,20 @@ def draw_masks_with(
     view.intercept(layer, lambda call, *args, **kwargs: call(*args, **kwargs | {"training": True}))
 
 
-def plain_gru_cells(model: keras.Layer) -> list[keras.Layer]:
-    """Those that `gru_step` can stand in for."""
-    cells = [layer for layer in all_layers(model) if type(layer) is keras.layers.GRUCell]
-    return [c for c in cells if c.implementation == 2 and c.reset_after and c.use_bias]
+def quicker_steps(model: keras.Layer) -> dict[keras.Layer, Callable[..., Any]]:
+    """For each plain cell, an interceptor that computes what its `call` does."""
+    steps = {keras.layers.GRUCell: _gru_step, keras.layers.LSTMCell: _lstm_step}
+    return {
+        cell: steps[type(cell)]
+        for cell in all_layers(model)
+        if type(cell) in steps
+        and cell.implementation == 2
+        and cell.use_bias
+        and getattr(cell, "reset_after", True)
+    }
 
 
-def gru_step(call: Any, inputs: Tensor, states: Any, training: bool = False) -> Any:
+def _gru_step(call: Any, inputs: Tensor, states: Any, training: bool = False) -> Any:
     """The cell's own `call` slices its gates out one by one, whose gradient XLA is slow to join."""
     cell, (state,) = call.__self__, keras.tree.flatten(states)
     if training and cell.dropout:
@@ -56,3 +63,15 @@ def gru_step(call: Any, inputs: Tensor, states: Any, training: bool = False) -> 
     new = cell.activation(x_new + cell.recurrent_activation(x_reset + h_reset) * h_new)
     state = new + cell.recurrent_activation(x_update + h_update) * (state - new)
     return state, keras.tree.pack_sequence_as(states, [state])
+
+
+def _lstm_step(call: Any, inputs: Tensor, states: Any, training: bool = False) -> Any:
+    """One product where the cell's own `call` has two, since small ones cost by their number."""
+    cell, (state, carry) = call.__self__, states
+    if training and cell.dropout:
+        inputs = inputs * cell.get_dropout_mask(inputs)
+    kernel = ops.concatenate([cell.kernel, cell.recurrent_kernel])
+    gates = ops.add(ops.matmul(ops.concatenate([inputs, state], -1), kernel), cell.bias)
+    carry, output_gate = cell._compute_carry_and_output_fused(ops.split(gates, 4, -1), carry)
+    state = output_gate * cell.activation(carry)
+    return state, [state, carry]

@@ -19,11 +19,19 @@ def model_of(*stack):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"go_backwards": True, "activation": "relu"}, {"reset_after": False}]
+    ("kind", "options"),
+    [
+        (layers.GRU, {}),
+        (layers.GRU, {"go_backwards": True, "activation": "relu"}),
+        (layers.GRU, {"reset_after": False}),
+        (layers.LSTM, {}),
+        (layers.LSTM, {"go_backwards": True, "activation": "relu", "return_sequences": True}),
+        (layers.LSTM, {"use_bias": False}),
+    ],
 )
-def test_a_gru_computes_what_keras_s_does(options):
+def test_a_recurrent_layer_computes_what_keras_s_does(kind, options):
     bias = keras.initializers.RandomNormal(stddev=1, seed=0)
-    cell = layers.GRU(4, bias_initializer=bias, use_cudnn=False, unroll=True, **options)
+    cell = kind(4, bias_initializer=bias, use_cudnn=False, unroll=True, **options)
     model = model_of(cell)
     found = training_view(model, [], logits=False)(X, training=True)
     np.testing.assert_allclose(numpy(found), numpy(model(X)), atol=1e-6)
@@ -47,6 +55,7 @@ def test_a_small_convolutional_net_computes_what_keras_s_does(padding, size, gap
         lambda: layers.GaussianNoise(0.3, seed=1),
         lambda: layers.AlphaDropout(0.3, seed=1),
         lambda: layers.GRU(2, dropout=0.3, unroll=True, seed=1, kernel_initializer="ones"),
+        lambda: layers.LSTM(2, dropout=0.3, unroll=True, seed=1, kernel_initializer="ones"),
         lambda: layers.LSTM(2, recurrent_dropout=0.5, unroll=True, seed=1),
     ],
 )
