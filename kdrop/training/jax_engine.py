@@ -1,6 +1,7 @@
 """The compiled loop on JAX. It is written for the global batch, and XLA divides the work."""
 
 import functools
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, final
@@ -11,6 +12,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from kdrop import backend
 from kdrop._base.types import Tensor
 from kdrop.data._batches import Chunk, Placement
 from kdrop.errors import UsageError
@@ -21,6 +23,16 @@ from kdrop.training._engine import Engine, TrainFunction
 from kdrop.training._objective import Tensors, objective
 from kdrop.training._stage import Stage
 from kdrop.training.waiting import BUSY_SECONDS
+
+# A small net's kernels take microseconds, so a GPU mostly waits for their launches. These make the
+# whole loop one CUDA graph, in which kernels that do not depend on each other run side by side.
+_AS_CUDA_GRAPH = {
+    "xla_gpu_enable_command_buffer": (
+        "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,WHILE,DYNAMIC_SLICE_FUSION"
+    ),
+    "xla_gpu_graph_min_graph_size": 1,
+    "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+}
 
 
 @final
@@ -79,7 +91,7 @@ class JaxEngine(Engine):
         jit = functools.partial(jax.jit, donate_argnames="carried", out_shardings=self._everywhere)
         one_step = jit(step)
 
-        @jit
+        @functools.partial(jit, compiler_options=self._loop_options())
         def looped(resident: Any, chunk: Any, first: Tensor, last: Tensor, carried: Any) -> Any:
             return jax.lax.fori_loop(first, last, functools.partial(step, resident, chunk), carried)
 
@@ -107,6 +119,12 @@ class JaxEngine(Engine):
                 return mean_network(model, preprocessing, chunk)
 
         return lambda chunk: np.asarray(outputs(self._read(model.variables), chunk))
+
+    def _loop_options(self) -> dict[str, Any]:
+        if self.kinds != ["gpu"] or not backend.has_known_xla_flags("jax"):
+            return {}
+        users_own = os.environ.get("XLA_FLAGS", "")
+        return {name: value for name, value in _AS_CUDA_GRAPH.items() if name not in users_own}
 
     def _gather_rows(self, row: np.ndarray) -> np.ndarray:
         return np.asarray(multihost_utils.process_allgather(row.astype("int32"), tiled=True))

@@ -12,6 +12,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -58,6 +59,9 @@ def train(row: Row, seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def hardware(devices: str) -> str:
+    if "GPU" in devices and shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+        return f"{devices}, {subprocess.check_output(query, text=True).splitlines()[0]}"
     if "CPU" not in devices:
         return devices
     named = _CPU_INFO.exists() and re.search(r"model name\s*: (.*)", _CPU_INFO.read_text())

@@ -78,6 +78,32 @@ def test_gpu_memory_is_taken_as_needed_unless_the_user_says_otherwise(monkeypatc
     assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "true"
 
 
+@pytest.mark.parametrize(
+    ("machine", "own", "expected"),
+    [("x86_64", None, "1"), ("x86_64", "0", "0"), ("aarch64", None, None)],
+)
+def test_onednn_is_on_unless_the_user_says_otherwise(monkeypatch, machine, own, expected):
+    monkeypatch.setattr(os, "environ", {"TF_ENABLE_ONEDNN_OPTS": own} if own else {})
+    monkeypatch.setattr(backend.platform, "machine", lambda: machine)
+    backend.start()
+    assert os.environ.get("TF_ENABLE_ONEDNN_OPTS") == expected
+
+
+def test_only_a_lone_gpu_runs_its_loop_as_a_cuda_graph(monkeypatch):
+    engine = jax_engine.JaxEngine(jax.devices("cpu")[:1])
+    assert engine._loop_options() == {}
+    engine.kinds = ["gpu", "gpu"]
+    assert engine._loop_options() == {}
+    engine.kinds = ["gpu"]
+    options = engine._loop_options()
+    assert "WHILE" in options["xla_gpu_enable_command_buffer"]
+    assert jax.jit(abs, compiler_options=options)(-1) == 1  # XLA refuses any that it does not know.
+    monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_enable_command_buffer=")
+    assert "xla_gpu_enable_command_buffer" not in engine._loop_options()
+    monkeypatch.setattr(jax, "__version__", "99.0.0")
+    assert engine._loop_options() == {}
+
+
 def test_the_cores_are_those_of_the_job(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5}, raising=False)
