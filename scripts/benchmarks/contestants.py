@@ -1,5 +1,6 @@
 """The contestants of training.py. Each trains one net, and waits for its turn between epochs."""
 
+import importlib.util
 import itertools
 import math
 import os
@@ -19,7 +20,7 @@ _PEAK_SIDE = 1536
 
 def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str, whole: bool = False) -> None:
     """`kdrop.train`. Only if `whole` does it also evaluate and save, which no peer does."""
-    import kdrop
+    import kdrop.backend
 
     class Pausing(kdrop.training.Listener):
         def on_epoch_end(self, trainer: Any, record: Any) -> None:
@@ -34,6 +35,8 @@ def run_kdrop(net: Net, epochs: int, pause: Pause, *overrides: str, whole: bool 
         f"data={{name: arrays, path: {data}, scaling: {scaling}}}",
         f"training.epochs={epochs}",
     ]
+    if kdrop.backend.in_use() == "jax":
+        changes += ["strategy.name=jax"]
     if not whole:
         changes += ["training.evaluate_every=1000000", "training.checkpoint_seconds=1000000"]
     if net.recipe == "mnist-dbn":
@@ -124,7 +127,12 @@ def run_peak(net: Net, epochs: int, pause: Pause, dtype: str = "float32") -> Non
 
 
 def run_torch(
-    net: Net, epochs: int, pause: Pause, compiled: bool = False, bf16: bool = False
+    net: Net,
+    epochs: int,
+    pause: Pause,
+    compiled: bool = False,
+    graphed: bool = False,
+    bf16: bool = False,
 ) -> None:
     import torch
     from torch import nn
@@ -167,14 +175,40 @@ def run_torch(
     if compiled:
         loss_of = torch.compile(loss_of, mode="reduce-overhead" if device == "cuda" else None)
         project = torch.compile(project)
+
+    def step(rows: Any) -> Any:
+        optimizer.zero_grad()
+        (loss := loss_of(rows)).backward()
+        optimizer.step()
+        project()
+        return loss.detach()
+
+    run = _as_cuda_graph(step, net.batch_size) if graphed else step
     for _ in range(epochs):
         for rows in torch.randperm(len(x), device=device).split(net.batch_size):
-            optimizer.zero_grad()
-            (loss := loss_of(rows)).backward()
-            optimizer.step()
-            project()
+            loss = run(rows)
         loss.item()
         pause()
+
+
+def _as_cuda_graph(step: Callable[[Any], Any], batch_size: int) -> Callable[[Any], Any]:
+    import torch
+
+    own_rows, graph = torch.arange(batch_size, device="cuda"), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):  # What is made on first use cannot be captured.
+        for _ in range(3):
+            step(own_rows)
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph):
+        loss = step(own_rows)
+
+    def replay(rows: Any) -> Any:
+        own_rows.copy_(rows)
+        graph.replay()
+        return loss
+
+    return replay
 
 
 def _torch_cifar() -> Any:
@@ -225,13 +259,20 @@ class Contestant(NamedTuple):
     needs: str
     run: Callable[..., None]
 
+    @property
+    def is_installed(self) -> bool:
+        return all(map(importlib.util.find_spec, self.needs.split()))
+
 
 _BF16, _TF = "training.precision=bfloat16", "tensorflow"
 CONTESTANTS = {
-    "kdrop": Contestant("kdrop", _TF, run_kdrop),
-    "kdrop-train": Contestant("kdrop, evaluating and saving", _TF, _with(run_kdrop, whole=True)),
-    "kdrop-jax": Contestant("kdrop on JAX", "jax", _with(run_kdrop, "strategy.name=jax")),
-    "kdrop-bf16": Contestant("kdrop in bfloat16", _TF, _with(run_kdrop, _BF16)),
+    "kdrop": Contestant("kdrop", "keras", run_kdrop),
+    "kdrop-train": Contestant(
+        "kdrop, evaluating and saving", "keras", _with(run_kdrop, whole=True)
+    ),
+    # Without TensorFlow, "kdrop" is on JAX already.
+    "kdrop-jax": Contestant("kdrop on JAX", f"jax {_TF}", _with(run_kdrop, "strategy.name=jax")),
+    "kdrop-bf16": Contestant("kdrop in bfloat16", "keras", _with(run_kdrop, _BF16)),
     "keras-tf": Contestant("Keras on TensorFlow", _TF, _with(run_keras, _TF)),
     "keras-tf-tuned": Contestant(
         "Keras on TensorFlow, with XLA and 100 steps per call",
@@ -242,8 +283,18 @@ CONTESTANTS = {
         "Keras on TensorFlow in bfloat16", _TF, _with(run_keras, _TF, _BF16)
     ),
     "keras-jax": Contestant("Keras on JAX", "jax", _with(run_keras, "jax")),
+    "keras-jax-tuned": Contestant(
+        "Keras on JAX, with 100 steps per call",
+        "jax",
+        _with(run_keras, "jax", steps_per_execution=100),
+    ),
     "torch": Contestant("PyTorch", "torch", run_torch),
     "torch-compiled": Contestant("PyTorch, compiled", "torch", _with(run_torch, compiled=True)),
+    "torch-graph": Contestant(
+        "PyTorch, with the step captured by hand as a CUDA graph",
+        "torch",
+        _with(run_torch, graphed=True),
+    ),
     "torch-bf16": Contestant("PyTorch in bfloat16", "torch", _with(run_torch, bf16=True)),
     "scikit-learn": Contestant("scikit-learn's `BernoulliRBM`", "sklearn", run_scikit_learn),
     "library-tf": Contestant("kdrop's parts in `fit` on TensorFlow", _TF, _with(run_library, _TF)),

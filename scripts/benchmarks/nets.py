@@ -1,9 +1,12 @@
 """The nets of training.py: the paper's, and everyday ones that nobody tuned kdrop for."""
 
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+
+ON_GPU = bool(shutil.which("nvidia-smi"))
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,14 @@ class Net:
 
 
 _DENSE = "kdrop kdrop-jax keras-tf keras-jax torch peak"
-_EVERY_WAY = f"{_DENSE} kdrop-train keras-tf-tuned torch-compiled library-tf library-jax"
+_TUNED = "keras-tf-tuned keras-jax-tuned torch-compiled"
+_EVERY_WAY = f"{_DENSE} {_TUNED} kdrop-train library-tf library-jax"
 _CONVOLUTIONAL = "kdrop kdrop-bf16 keras-tf keras-tf-bf16 keras-jax torch torch-bf16 peak peak-bf16"
 NETS = {
     "mnist-1200": Net("mnist-1200", (28, 28, 1), 10, 100, 600, _EVERY_WAY),
     "reuters": Net("reuters", (2000,), 50, 100, 100, _DENSE),
     "cifar10": Net("cifar10", (32, 32, 3), 10, 128, 10, _CONVOLUTIONAL),
-    "imagenet": Net("imagenet", (224, 224, 3), 5, 128, 1, "kdrop keras-tf peak"),
+    "imagenet": Net("imagenet", (224, 224, 3), 5, 128, 1, "kdrop keras-tf keras-jax peak"),
     "rbm": Net("mnist-dbn", (784,), 10, 100, 600, "kdrop scikit-learn"),
 }
 
@@ -88,3 +92,10 @@ EVERYDAY = {
     for name, (shape, steps, layers) in _EVERYDAY.items()
 }
 NETS |= EVERYDAY
+if ON_GPU:
+    del NETS["rbm"]  # Its only peer has no use for a GPU.
+    for name, net in NETS.items():
+        graphed = " torch-graph" if "torch" in net.contestants else ""
+        # An epoch has to outlast what it costs to begin one.
+        steps = min(10 * net.steps, 600)
+        NETS[name] = replace(net, steps=steps, contestants=net.contestants + graphed)

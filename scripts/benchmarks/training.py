@@ -2,7 +2,8 @@
 
     python -m scripts.benchmarks.training [NET ...]
 
-What was measured is kept in training.json, so that nets can be run one at a time.
+What was measured is kept in training.json, or on a GPU in training-gpu.json, so that nets can be
+run one at a time.
 
 Each contestant is a process of its own. They take turns, an epoch at a time, so that a noisy
 machine treats them alike. The data is random, so nothing is downloaded, and contestants whose
@@ -13,36 +14,35 @@ for seconds, which would flatter kdrop.
 """
 
 import argparse
-import importlib.util
+import itertools
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from scripts import pages
 from scripts.benchmarks.contestants import CONTESTANTS
-from scripts.benchmarks.nets import EVERYDAY, NETS
+from scripts.benchmarks.nets import EVERYDAY, NETS, ON_GPU
 from scripts.benchmarks.racing import beside, duration
-
-MEASURED = Path(__file__).with_suffix(".json")
-WARM_UP = 1
 
 Measured = dict[str, dict[str, float]]  # By net and contestant, the seconds for a step.
 Table = tuple[list[str], list[list[str]]]
 
 
-def race(net: str, names: list[str], rounds: int) -> dict[str, list[float]]:
-    """Each contestant's seconds for each epoch, after the one that compiles."""
-    settings = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTHONPATH": str(pages.DOCS.parent)}
-    command = [sys.executable, "-m", "scripts.benchmarks.contestants", net]
-    seconds: dict[str, list[float]] = {name: [] for name in names}
-    with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w+") as log:
-        processes = {
-            name: subprocess.Popen(
-                [*command, name, str(rounds + WARM_UP)],
+class Entrant:
+    """One contestant's process, on one net."""
+
+    def __init__(self, net: str, name: str, epochs: int, scratch: str) -> None:
+        self.net, self.name, self.log = net, name, Path(scratch, f"{net}-{name}.log")
+        paths = os.pathsep.join([str(pages.DOCS.parent), os.environ.get("PYTHONPATH", "")])
+        settings = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTHONPATH": paths}
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "scripts.benchmarks.contestants", net, name, str(epochs)],
                 env=os.environ | settings,
                 cwd=scratch,
                 stdin=subprocess.PIPE,
@@ -50,20 +50,40 @@ def race(net: str, names: list[str], rounds: int) -> dict[str, list[float]]:
                 stderr=log,
                 text=True,
             )
-            for name in names
-        }
+        self.begin_epoch()
+
+    def begin_epoch(self) -> None:
+        print(file=self.process.stdin, flush=True)
+
+    def seconds(self) -> float | None:
+        """Wait for the epoch's end."""
+        assert self.process.stdout
+        if answer := self.process.stdout.readline():
+            return float(answer)
+        print(f"{self.name} failed on {self.net}:\n{self.log.read_text()[-1500:]}", file=sys.stderr)
+        return None
+
+
+def race(nets: Sequence[str], rounds: int) -> Measured:
+    """All compile at once, in an epoch that is not counted, and then take turns."""
+    best: Measured = {net: {} for net in nets}
+    with tempfile.TemporaryDirectory() as scratch:
+        entrants = [
+            Entrant(net, name, rounds + 1, scratch)
+            for net in nets
+            for name in NETS[net].contestants.split()
+            if CONTESTANTS[name].is_installed
+        ]
         try:
-            for _ in range(rounds + WARM_UP):
-                for name, process in processes.items():
-                    assert process.stdin and process.stdout
-                    print(file=process.stdin, flush=True)
-                    if not (answer := process.stdout.readline()):
-                        sys.exit(f"{name} failed:\n{Path(log.name).read_text()[-3000:]}")
-                    seconds[name].append(float(answer))
+            for entrant in [entrant for entrant in entrants if entrant.seconds()] * rounds:
+                entrant.begin_epoch()
+                if seconds := entrant.seconds():
+                    step, own = round(seconds / NETS[entrant.net].steps, 7), best[entrant.net]
+                    own[entrant.name] = min(step, own.get(entrant.name, step))
         finally:
-            for process in processes.values():
-                process.kill()
-    return {name: times[WARM_UP:] for name, times in seconds.items()}
+            for entrant in entrants:
+                entrant.process.kill()
+    return best
 
 
 def paper_table(measured: Measured) -> Table:
@@ -76,14 +96,17 @@ def paper_table(measured: Measured) -> Table:
 
 
 def everyday_table(measured: Measured) -> Table:
-    names, rows, gains = ["kdrop", "keras-tf", "keras-jax"], [], []
+    names = [name for name in CONTESTANTS if name in measured["small-dense"]]
+    rows, gains = [], []
     for net in filter(measured.get, EVERYDAY):
         ours, *peers = (measured[net][name] for name in names)
         gains.append(min(peers) / ours)
         rows.append([f"`{net}`", *map(duration, (ours, *peers)), f"{gains[-1]:.2f}x"])
-    rows.append(["Geometric mean", "", "", "", f"**{statistics.geometric_mean(gains):.2f}x**"])
+    rows.append(
+        ["Geometric mean", *[""] * len(names), f"**{statistics.geometric_mean(gains):.2f}x**"]
+    )
     labels = [CONTESTANTS[name].label for name in names]
-    return ["Time per step", *labels, "Speed-up over the faster"], rows
+    return ["Time per step", *labels, "Speed-up"], rows
 
 
 def _cell(seconds: dict[str, float], name: str) -> str:
@@ -98,18 +121,20 @@ def main() -> None:
     )
     parser.add_argument("nets", nargs="*", metavar="NET", help=f"any of {', '.join(NETS)}")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--together", type=int, default=1, help="nets that compile side by side")
     parser.add_argument("--print-only", action="store_true", help="as on another machine")
-    arguments, measured = parser.parse_args(), json.loads(MEASURED.read_text())
-    for net in arguments.nets or NETS:
-        names = NETS[net].contestants.split()
-        names = [name for name in names if importlib.util.find_spec(CONTESTANTS[name].needs)]
-        epochs = race(net, names, arguments.rounds)
-        measured[net] = {name: round(min(own) / NETS[net].steps, 7) for name, own in epochs.items()}
-        print(net, *(f"{name} {duration(s)}" for name, s in measured[net].items()), sep="; ")
+    arguments, suffix = parser.parse_args(), "-gpu" if ON_GPU else ""
+    file = Path(__file__).with_name(f"training{suffix}.json")
+    measured = json.loads(file.read_text())
+    for nets in itertools.batched(arguments.nets or NETS, arguments.together):
+        measured |= race(nets, arguments.rounds)
+        for net in nets:
+            print(net, *(f"{name} {duration(s)}" for name, s in measured[net].items()), sep="; ")
+        if not arguments.print_only:
+            file.write_text(json.dumps(measured, sort_keys=True) + "\n")
     if not arguments.print_only:
-        MEASURED.write_text(json.dumps(measured, sort_keys=True) + "\n")
-        pages.publish("performance.md", "paper", *paper_table(measured))
-        pages.publish("performance.md", "everyday", *everyday_table(measured))
+        pages.publish("performance.md", f"paper{suffix}", *paper_table(measured))
+        pages.publish("performance.md", f"everyday{suffix}", *everyday_table(measured))
 
 
 if __name__ == "__main__":
