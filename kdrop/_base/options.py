@@ -53,5 +53,5 @@ def _took_boolean_as_number(given: Any, value: Any) -> bool:
     if isinstance(given, dict) and isinstance(value, dict):
         given, value = list(given.values()), list(value.values())
     if isinstance(given, list | tuple) and isinstance(value, list | tuple):
-        return any(map(_took_boolean_as_number, given, value))
+        return any(map(_took_boolean_as_number, given, value, strict=False))
     return isinstance(given, bool) and type(value) in (int, float)

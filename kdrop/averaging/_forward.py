@@ -32,7 +32,7 @@ class Plan:
     watched: Sequence[keras.Layer]
 
     @classmethod
-    def of(cls, model: keras.Model, masks: Masks, watched: Sequence[keras.Layer]) -> "Plan":
+    def of(cls, model: keras.Model, masks: Masks, watched: Sequence[keras.Layer]) -> Plan:
         if masks == "none":
             return cls(masks, {}, [], watched)
         return cls(masks, samplers(model), recurrent_layers(model), watched)

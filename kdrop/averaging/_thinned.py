@@ -132,7 +132,7 @@ class _Example:
     arrays: Any = field(compare=False)
 
     @classmethod
-    def first_of(cls, x: Any) -> "_Example":
+    def first_of(cls, x: Any) -> _Example:
         layout = keras.tree.map_structure(lambda array: f"{array.shape[1:]} {array.dtype}", x)
         return cls(str(layout), keras.tree.map_structure(lambda array: array[:1].copy(), x))
 

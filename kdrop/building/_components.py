@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -102,7 +103,8 @@ def parameters(cls: type) -> dict[str, inspect.Parameter]:
     """The keyword arguments of `cls`, following `**kwargs` up through its base classes."""
     found: dict[str, inspect.Parameter] = {}
     for base in (base for base in cls.__mro__ if "__init__" in vars(base)):
-        own = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+        signature = inspect.signature(vars(base)["__init__"], annotation_format=Format.FORWARDREF)
+        own = list(signature.parameters.values())[1:]
         named = [p for p in own if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         # What a base class requires, its subclass supplies.
         found |= {

@@ -34,7 +34,7 @@ class Split:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def subset(self, indices: np.ndarray) -> "Split":
+    def subset(self, indices: np.ndarray) -> Split:
         """Pick some of the examples.
 
         Args:
@@ -50,7 +50,7 @@ class Split:
         weights, rows = (None if v is None else v[indices] for v in (self.weights, self.rows))
         return Split(inputs, self.targets[indices], weights=weights, rows=rows)
 
-    def in_content_order(self) -> "Split":
+    def in_content_order(self) -> Split:
         """Sort the examples by their inputs.
 
         Returns:

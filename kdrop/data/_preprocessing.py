@@ -125,7 +125,7 @@ class Preprocessing:
         low, high = ((float(end) - self.offset) / self.scale for end in ends)
         return [float(np.min(low)), float(np.max(high))]
 
-    def bypassed(self, input_shape: tuple[int, ...]) -> "Preprocessing":
+    def bypassed(self, input_shape: tuple[int, ...]) -> Preprocessing:
         """The same task, for inputs that a model takes as they are."""
         return Preprocessing(input_shape=tuple(input_shape), task=self.task)
 

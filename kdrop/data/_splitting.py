@@ -77,7 +77,7 @@ class Pool:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __getitem__(self, mask: np.ndarray) -> "Pool":
+    def __getitem__(self, mask: np.ndarray) -> Pool:
         groups, times = (None if v is None else v[mask] for v in (self.groups, self.times))
         return Pool(self.positions[mask], self.strata[mask], groups, times)
 

@@ -3,16 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from kdrop._base.cores import usable_cores
-
-T = TypeVar("T")
 
 _MAX_READERS = 16
 
 
-def read_ahead(read: Callable[[int], T], positions: Sequence[int]) -> Iterator[T]:
+def read_ahead[T](read: Callable[[int], T], positions: Sequence[int]) -> Iterator[T]:
     """`map(read, positions)`, in order, with a few calls running ahead on other threads."""
     if len(positions) == 1:
         yield read(positions[0])

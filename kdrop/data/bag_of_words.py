@@ -47,7 +47,7 @@ class WordCounts:
     def __len__(self) -> int:
         return int(self.counts.shape[0])
 
-    def take(self, indices: np.ndarray, axis: int = 0) -> "WordCounts":
+    def take(self, indices: np.ndarray, axis: int = 0) -> WordCounts:
         return WordCounts(self.counts[indices], self.words)
 
     def commonest(
@@ -62,7 +62,7 @@ class WordCounts:
         )
         return [word for _, word in ranked[:size]]
 
-    def restricted_to(self, vocabulary: Sequence[str]) -> "WordCounts":
+    def restricted_to(self, vocabulary: Sequence[str]) -> WordCounts:
         """The same counts with `vocabulary` for columns."""
         position = {word: column for column, word in enumerate(vocabulary)}
         pairs = [(own, position[word]) for own, word in enumerate(self.words) if word in position]

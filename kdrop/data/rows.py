@@ -38,7 +38,7 @@ class Rows(ABC):
         """The size of all rows once they are read."""
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def subset(self, indices: np.ndarray) -> "Rows":
+    def subset(self, indices: np.ndarray) -> Rows:
         """Pick some rows, without reading them.
 
         Args:

@@ -135,7 +135,9 @@ class Comparison:
         """
         rows = self.cells()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join(
+            "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows
+        )
 
     def curves(self) -> Any:
         """Plot every run's training loss and test score.

@@ -42,7 +42,7 @@ def _holds_only_a_saved_model(folder: Path) -> bool:
 def _is_export(path: Path, description: Path) -> bool:
     try:
         described = dict(json.loads(description.read_bytes()))
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         return False
     is_changed = "sha256" in described and path.exists() and described["sha256"] != digest(path)
     return described.keys() >= {"output", "classes"} and not is_changed

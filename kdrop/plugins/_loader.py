@@ -1,12 +1,11 @@
 import inspect
 from importlib.metadata import EntryPoint, entry_points
-from typing import Literal, TypeVar
+from typing import Literal
 
 from kdrop._base.options import Options
 from kdrop.errors import UsageError, suggest, summarize
 
 Kind = Literal["datasets", "strategies", "layers"]
-T = TypeVar("T")
 
 
 class Plugin(Options):
@@ -23,7 +22,7 @@ def installed(kind: Kind) -> dict[str, list[EntryPoint]]:
     return claims
 
 
-def load(kind: Kind, name: str, base: type[T]) -> type[T]:
+def load[T](kind: Kind, name: str, base: type[T]) -> type[T]:
     """Import one plugin, so that a broken one troubles only those who ask for it."""
     claims = installed(kind)
     if name not in claims:

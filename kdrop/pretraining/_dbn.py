@@ -58,7 +58,7 @@ class DBN(keras.Model):
         return keras.Layer.get_config(self) | {"rbms": rbms}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "DBN":
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> DBN:
         return cls(
             **config | {"rbms": [*map(keras.saving.deserialize_keras_object, config["rbms"])]}
         )

@@ -64,7 +64,7 @@ class Recipe(Options):
     )
 
     @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> "Recipe":
+    def from_dict(cls, content: Mapping[str, Any]) -> Recipe:
         """Check a recipe that is written as Python data.
 
         Args:
@@ -76,7 +76,7 @@ class Recipe(Options):
         """
         return load_recipe(dict(content))
 
-    def with_changes(self, changes: Changes) -> "Recipe":
+    def with_changes(self, changes: Changes) -> Recipe:
         """Make a recipe that differs from this one.
 
         Args:

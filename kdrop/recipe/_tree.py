@@ -29,7 +29,7 @@ class Origin:
     folder: Path
     line: int | None = None
 
-    def at(self, mark: Any) -> "Origin":
+    def at(self, mark: Any) -> Origin:
         return self if self.line is None else Origin(self.source, self.folder, mark.line + 1)
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class Node:
             return [child.plain() for child in self.value]
         return self.value
 
-    def nearest(self, path: Iterable[str | int]) -> "Node":
+    def nearest(self, path: Iterable[str | int]) -> Node:
         """The node at `path`, or the last one that exists on the way there."""
         node = self
         for step in path:
@@ -62,7 +62,7 @@ class Node:
         """The file, line and key of a value, to begin a message about it."""
         return f"{self.nearest(path).origin}: {'.'.join(map(str, path)) or 'recipe'}"
 
-    def located_as(self, written: "Node") -> "Node":
+    def located_as(self, written: Node) -> Node:
         """This tree, with each value said to be from where `written` has it."""
         value = self.value
         if isinstance(value, dict):

@@ -38,7 +38,7 @@ class Component:
     arguments: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, given: Any) -> "Component":
+    def read(cls, given: Any) -> Component:
         if isinstance(given, str):
             return cls(given)
         if isinstance(given, dict) and len(given) == 1:

@@ -32,7 +32,7 @@ class Checkpoint:
         np.savez(path, state=np.frombuffer(json.dumps(state).encode(), "uint8"), **arrays)
 
     @classmethod
-    def read(cls, path: Path, stages: Sequence[Stage] = ()) -> "Checkpoint":
+    def read(cls, path: Path, stages: Sequence[Stage] = ()) -> Checkpoint:
         """Format 1 has no names, and takes those of the `stages` that it is to be restored to."""
         try:
             with np.load(path) as saved:

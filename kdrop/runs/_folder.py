@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from kdrop._base.files import PARTIAL, write_atomically
 from kdrop.errors import RunError, UsageError, summarize
@@ -16,7 +16,6 @@ from kdrop.runs._records import Manifest, Record
 
 FORMAT_VERSION = 2
 
-R = TypeVar("R", bound=Record)
 
 _RUNS = Path("runs")
 _LOCK = ".lock"
@@ -47,7 +46,7 @@ class RunFolder:
         self.earlier_result = self.path / "earlier-result.json"
 
     @classmethod
-    def new(cls, name: str) -> "RunFolder":
+    def new(cls, name: str) -> RunFolder:
         """Create the next of runs/NAME-1, runs/NAME-2, and so on."""
         for number in itertools.count(max(_numbered(name), default=0) + 1):
             try:
@@ -61,7 +60,7 @@ class RunFolder:
         return cls(_RUNS / f"{name}-{number}")
 
     @classmethod
-    def latest(cls, name: str) -> "RunFolder | None":
+    def latest(cls, name: str) -> RunFolder | None:
         numbers = _numbered(name)
         return cls(_RUNS / f"{name}-{max(numbers)}") if numbers else None
 
@@ -157,7 +156,7 @@ class RunFolder:
             raise UsageError(f"{self.path} was written by a newer kdrop; upgrade to open it")
         return content
 
-    def read_record(self, source: Path, kind: type[R]) -> R:
+    def read_record[R: Record](self, source: Path, kind: type[R]) -> R:
         content = self.read_json(source)
         try:
             return kind.from_plain(content)

@@ -43,7 +43,7 @@ class Outcome:
         """The predictions in the form of `targets`."""
         return np.asarray(self.task.answer(self.predictions))
 
-    def surest(self, share: float) -> "Outcome":
+    def surest(self, share: float) -> Outcome:
         """Set aside the examples that the model is least sure of.
 
         Args:

@@ -163,7 +163,7 @@ class Regression(Task):
         """The first target goes by the plain name, and any others by their number."""
         # The net computes in float32, so any further digits would be noise.
         decimals = _DIGITS - np.floor(np.log10(self.scale)).astype(int)
-        rounded = map(np.round, values.T.astype("float64"), decimals)
+        rounded = map(np.round, values.T.astype("float64"), decimals, strict=True)
         return {f"{name}_{i + 1}" if i else name: column for i, column in enumerate(rounded)}
 
     def _in_own_units(self, values: Any, xp: Any) -> Any:

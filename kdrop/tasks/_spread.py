@@ -64,7 +64,7 @@ class Spread:
         def mean(values: np.ndarray) -> np.ndarray:
             return np.asarray(np.average(values, axis=0, weights=weights))
 
-        def factor(spread: "Spread", own: Parts) -> np.ndarray:
+        def factor(spread: Spread, own: Parts) -> np.ndarray:
             """What the variances must be multiplied by to be right on average."""
             return np.maximum(mean(residuals**2 / spread.variance(own)), _MIN_VARIANCE)
 

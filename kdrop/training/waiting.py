@@ -11,11 +11,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from kdrop.errors import UsageError, WorkerLost
-
-T = TypeVar("T")
 
 BUSY_SECONDS = 1800  # The default limit for a worker that is alive, but behind.
 
@@ -24,7 +22,7 @@ _SECONDS_BEFORE_WARNING = 10
 _SECONDS_TO_EXIT = 2
 
 
-def wait_for(call: Callable[[], T], *, what: str, seconds: float, advice: str) -> T:
+def wait_for[T](call: Callable[[], T], *, what: str, seconds: float, advice: str) -> T:
     """Make a blocking call on another thread, so that this one can give up, or be interrupted.
 
     Args:
@@ -74,7 +72,7 @@ def hurrying_exit_on_failure() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        # The thread starts now, since Python 3.12 starts none at exit.
+        # The thread starts now, since Python starts none at exit.
         exiting = threading.Event()
         threading.Thread(
             target=_exit_soon, args=(exiting, _exit_status(error)), daemon=True
@@ -96,7 +94,7 @@ def _exit_soon(exiting: threading.Event, status: int) -> None:
     os._exit(status)
 
 
-def _fulfil(outcome: futures.Future[T], call: Callable[[], T]) -> None:
+def _fulfil[T](outcome: futures.Future[T], call: Callable[[], T]) -> None:
     try:
         outcome.set_result(call())
     except BaseException as error:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kdrop
+from kdrop.building._components import parameters
 from kdrop.building._model import build
 from kdrop.building._seeding import seeded
 from kdrop.data import Signature
@@ -134,3 +135,10 @@ def test_nets_built_on_several_threads_are_those_built_in_turn():
 
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_equal([*pool.map(weights, range(4))], [*map(weights, range(4))])
+
+
+def test_a_component_may_annotate_with_names_that_only_mypy_sees():
+    class Own:
+        def __init__(self, rate: OnlyForMypy = 0.5): ...  # noqa: F821
+
+    assert parameters(Own)["rate"].default == 0.5

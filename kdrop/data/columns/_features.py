@@ -84,5 +84,5 @@ def as_arrow(column: Any) -> pa.Array:
         return column.to_arrow()
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+    except pa.ArrowInvalid, pa.ArrowTypeError, OverflowError:
         return pa.array([None if cell is None else str(cell) for cell in column])

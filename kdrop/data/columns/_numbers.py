@@ -91,7 +91,7 @@ def _knots(sample: np.ndarray) -> np.ndarray:
     knots = np.concatenate([[inner[0] - margin], inner, [inner[-1] + margin]])
     gaps = np.minimum(np.diff(knots, prepend=-np.inf), np.diff(knots, append=np.inf))
     digits = 2 - np.floor(np.log10(gaps)).astype(int)
-    return np.array([*map(round, knots.tolist(), digits.tolist())])
+    return np.array([*map(round, knots.tolist(), digits.tolist(), strict=True)])
 
 
 def _heights(knots: np.ndarray, sample: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ class PixelRange(NamedTuple):
     high: float
 
     @classmethod
-    def covering(cls, ranges: Iterable["PixelRange | None"]) -> "PixelRange | None":
+    def covering(cls, ranges: Iterable[PixelRange | None]) -> PixelRange | None:
         known = [each for each in ranges if each is not None]
         if not known:
             return None
@@ -105,7 +105,7 @@ def starts_like_an_image(file: str) -> bool:
         Image.open(file, formats=_FORMATS).close()
     except Image.DecompressionBombError:
         return True
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return True
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar, final
+from typing import Any, Protocol, final
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from kdrop.data.rows import Inputs
 from kdrop.errors import DataError
 from kdrop_plugins.datasets.image_decoding import PixelRange, decode
 from kdrop_plugins.datasets.row_cache import CachedRows
-
-T = TypeVar("T")
 
 
 class ImageStore(Protocol):
@@ -59,7 +57,7 @@ class ImageRows(Rows):
             raise
         return np.array(images, self.dtype).reshape(len(images), *self.shape[1:])
 
-    def subset(self, indices: np.ndarray) -> "ImageRows":
+    def subset(self, indices: np.ndarray) -> ImageRows:
         return replace(self, positions=self.positions[indices])
 
     def fingerprint(self) -> str:
@@ -89,7 +87,7 @@ def encode_images(inputs: Any, fitted: dict[str, Any] | None) -> Inputs:
     return pixel_range.stretch(np.asarray(inputs))
 
 
-def in_parallel(function: Callable[[int], T], positions: Iterable[int]) -> Iterator[T]:
+def in_parallel[T](function: Callable[[int], T], positions: Iterable[int]) -> Iterator[T]:
     """`map` on all cores; Pillow lets go of the interpreter as it works."""
     return _decoders().map(function, positions)
 

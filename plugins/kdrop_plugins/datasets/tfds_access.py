@@ -112,7 +112,7 @@ def array_record_reader(file: Path) -> contextlib.closing[Any]:
 def explaining_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (DataError, MemoryError):
+    except DataError, MemoryError:
         raise
     except Exception as error:  # TFDS, TensorFlow, protobuf and ArrayRecord each have their own.
         raise DataError(f"TensorFlow Datasets cannot read {path}: {summarize(error)}") from error

@@ -130,7 +130,7 @@ class _Records:
         return {"places": np.array(places), "targets": np.array(targets)}
 
 
-def _scan_tfrecord(path: Path) -> Generator[tuple[int, bytes], None, None]:
+def _scan_tfrecord(path: Path) -> Generator[tuple[int, bytes]]:
     size = path.stat().st_size
     with path.open("rb") as file:
         while len(header := file.read(_HEADER)) == _HEADER:
@@ -141,7 +141,7 @@ def _scan_tfrecord(path: Path) -> Generator[tuple[int, bytes], None, None]:
             file.seek(_FOOTER, 1)
 
 
-def _scan_array_record(path: Path) -> Generator[tuple[int, bytes], None, None]:
+def _scan_array_record(path: Path) -> Generator[tuple[int, bytes]]:
     with array_record_reader(path) as reader:
         for number in range(reader.num_records()):
             yield number, reader.read([number])[0]
@@ -157,7 +157,7 @@ class _TensorRows(Rows):
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         return np.stack([self.records.tensor(position) for position in self.positions[indices]])
 
-    def subset(self, indices: np.ndarray) -> "_TensorRows":
+    def subset(self, indices: np.ndarray) -> _TensorRows:
         return _TensorRows(self.records, self.positions[indices])
 
     def fingerprint(self) -> str:

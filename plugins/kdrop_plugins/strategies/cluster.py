@@ -2,15 +2,13 @@
 
 import socket
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, PositiveInt
 
 from kdrop.errors import UsageError
 from kdrop.training import Strategy
 from kdrop.training.waiting import BUSY_SECONDS, wait_for
-
-T = TypeVar("T")
 
 
 def _check_address(address: str) -> str:
@@ -41,7 +39,7 @@ class ClusterStrategy(Strategy):
         """The backend's own limit, which it may enforce by aborting, and so must come second."""
         return self.start_seconds + 10
 
-    def wait_for_start(self, join: Callable[[], T], what: str) -> T:
+    def wait_for_start[T](self, join: Callable[[], T], what: str) -> T:
         advice = "Check that all are running and reachable, or raise strategy.start_seconds."
         return wait_for(join, what=what, seconds=self.start_seconds, advice=advice)
 

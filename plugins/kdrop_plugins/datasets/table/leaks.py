@@ -24,7 +24,7 @@ class Evidence:
     are_classes: bool
 
     @classmethod
-    def of(cls, values: Values, targets: np.ndarray, task: str) -> "Evidence":
+    def of(cls, values: Values, targets: np.ndarray, task: str) -> Evidence:
         chosen = np.random.default_rng(0).permutation(len(targets))[:_MAX_ROWS]
         sample, columns = values.take(chosen), {}
         for name, column in sample.columns.items():

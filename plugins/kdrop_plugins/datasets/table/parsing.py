@@ -71,7 +71,7 @@ class Parser:
                 closed += _count(part.table, '^".*"$')
         return 0 < opened <= closed
 
-    def _parse(self, quoted: bool) -> Generator[_Part, None, None]:
+    def _parse(self, quoted: bool) -> Generator[_Part]:
         delimiter, names = self.dialect.delimiter, [str(i) for i in range(self.dialect.width)]
         skipped, ragged = [], []
 

@@ -51,7 +51,7 @@ class Sheet:
         )
         raise DataError(f"{self.source} has no column {column!r}{hint}")
 
-    def with_columns(self, names: Collection[str]) -> "Sheet":
+    def with_columns(self, names: Collection[str]) -> Sheet:
         """The sheet with these columns spelled as given. It is an error if one is absent."""
         wanted = {folded(name): name for name in names if name not in self.columns}
         columns = [
@@ -71,7 +71,7 @@ class Sheet:
             return np.zeros(len(self.rows), bool)
         return ~np.logical_or.reduce([*map(filled, self.columns.values())])
 
-    def only(self, keep: np.ndarray) -> "Sheet":
+    def only(self, keep: np.ndarray) -> Sheet:
         if keep.all():
             return self
         is_a_tail = keep[1:].all()  # Such as all but a header, which needs no copy.
@@ -81,7 +81,7 @@ class Sheet:
         )
         return replace(self, columns=columns, typed=typed, rows=self.rows[keep])
 
-    def renamed(self, names: Sequence[str]) -> "Sheet":
+    def renamed(self, names: Sequence[str]) -> Sheet:
         columns, typed = (
             dict(zip(names, own.values(), strict=False)) for own in (self.columns, self.typed)
         )

@@ -94,7 +94,7 @@ class Decoder:
 
         references = [phones.for_scoring(transcript) for transcript in transcripts]
         decoded = (phones.for_scoring(self.decode(utterance)) for utterance in posteriors)
-        edits = sum(map(Levenshtein.distance, decoded, references))
+        edits = sum(map(Levenshtein.distance, decoded, references, strict=True))
         return edits / max(1, sum(map(len, references)))
 
     def tuned(self, posteriors: Sequence[np.ndarray], transcripts: Sequence[Sequence[int]]) -> Self:
