@@ -126,7 +126,7 @@ def main() -> None:
     arguments, suffix = parser.parse_args(), "-gpu" if ON_GPU else ""
     file = Path(__file__).with_name(f"training{suffix}.json")
     measured = json.loads(file.read_text())
-    for nets in itertools.batched(arguments.nets or NETS, arguments.together):
+    for nets in itertools.batched(arguments.nets or NETS, arguments.together, strict=False):
         measured |= race(nets, arguments.rounds)
         for net in nets:
             print(net, *(f"{name} {duration(s)}" for name, s in measured[net].items()), sep="; ")
