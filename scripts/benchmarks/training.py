@@ -96,9 +96,10 @@ def paper_table(measured: Measured) -> Table:
 
 
 def everyday_table(measured: Measured) -> Table:
-    names = [name for name in CONTESTANTS if name in measured["small-dense"]]
+    nets = [*filter(measured.get, EVERYDAY)]
+    names = [name for name in CONTESTANTS if all(name in measured[net] for net in nets)]
     rows, gains = [], []
-    for net in filter(measured.get, EVERYDAY):
+    for net in nets:
         ours, *peers = (measured[net][name] for name in names)
         gains.append(min(peers) / ours)
         rows.append([f"`{net}`", *map(duration, (ours, *peers)), f"{gains[-1]:.2f}x"])
@@ -134,7 +135,8 @@ def main() -> None:
             file.write_text(json.dumps(measured, sort_keys=True) + "\n")
     if not arguments.print_only:
         pages.publish("performance.md", f"paper{suffix}", *paper_table(measured))
-        pages.publish("performance.md", f"everyday{suffix}", *everyday_table(measured))
+        if measured.keys() & EVERYDAY.keys():
+            pages.publish("performance.md", f"everyday{suffix}", *everyday_table(measured))
 
 
 if __name__ == "__main__":
