@@ -1,4 +1,4 @@
-# MNIST from scratch, with noise in every layer: fewer errors than the paper's pretrained best
+# MNIST from scratch, with noise in every layer: fewer errors than the paper makes without pretraining
 #
 #   kdrop train mnist-best data.path=FOLDER
 #

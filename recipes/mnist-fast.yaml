@@ -1,4 +1,4 @@
-# MNIST in under a minute, with fewer errors than the paper's recipe makes in hours
+# MNIST in a minute or two, with fewer errors than the paper's recipe makes in hours
 #
 #   kdrop train mnist-fast data.path=FOLDER
 #
