@@ -7,7 +7,7 @@ import os
 import platform
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -95,23 +95,29 @@ def tensorflow_for_data() -> Any:
 
 def add_xla_flag(name: str, value: str) -> None:
     """Set a flag for XLA, which reads them as it starts, unless the user has set it."""
-    flags = os.environ.get("XLA_FLAGS", "")
-    if name not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
+    if not _is_set(name):
+        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{name}={value}".strip()
 
 
-def has_known_xla_flags(backend: str) -> bool:
-    """Whether this imported backend is of a release that has the flags that kdrop sets."""
+def usable_xla_flags(backend: str, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the user has not set, if the imported backend is known to have them."""
     if backend not in _LAST_WITH_KNOWN_FLAGS:
-        return False
+        return {}
     major, minor, *_ = sys.modules[backend].__version__.split(".")
-    return (int(major), int(minor)) <= _LAST_WITH_KNOWN_FLAGS[backend]
+    if (int(major), int(minor)) > _LAST_WITH_KNOWN_FLAGS[backend]:
+        return {}
+    return {name: value for name, value in flags.items() if not _is_set(name)}
+
+
+def _is_set(flag: str) -> bool:
+    return flag in os.environ.get("XLA_FLAGS", "")
 
 
 def _avoid_copying_weights(backend: str) -> None:
     """Without this, XLA copies each weight matrix in every step of the loop on a CPU."""
-    if has_known_xla_flags(backend):
-        add_xla_flag("xla_cpu_copy_insertion_use_region_analysis", "true")
+    flag = "xla_cpu_copy_insertion_use_region_analysis"
+    if usable_xla_flags(backend, {flag: "true"}):
+        add_xla_flag(flag, "true")
 
 
 @contextmanager

@@ -16,7 +16,6 @@ from kdrop.runs._records import Manifest, Record
 
 FORMAT_VERSION = 2
 
-
 _RUNS = Path("runs")
 _LOCK = ".lock"
 

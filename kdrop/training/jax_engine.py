@@ -1,7 +1,6 @@
 """The compiled loop on JAX. It is written for the global batch, and XLA divides the work."""
 
 import functools
-import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, final
@@ -121,10 +120,7 @@ class JaxEngine(Engine):
         return lambda chunk: np.asarray(outputs(self._read(model.variables), chunk))
 
     def _loop_options(self) -> dict[str, Any]:
-        if self.kinds != ["gpu"] or not backend.has_known_xla_flags("jax"):
-            return {}
-        users_own = os.environ.get("XLA_FLAGS", "")
-        return {name: value for name, value in _AS_CUDA_GRAPH.items() if name not in users_own}
+        return backend.usable_xla_flags("jax", _AS_CUDA_GRAPH) if self.kinds == ["gpu"] else {}
 
     def _gather_rows(self, row: np.ndarray) -> np.ndarray:
         return np.asarray(multihost_utils.process_allgather(row.astype("int32"), tiled=True))
