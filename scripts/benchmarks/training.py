@@ -55,13 +55,12 @@ class Entrant:
     def begin_epoch(self) -> None:
         print(file=self.process.stdin, flush=True)
 
-    def seconds(self) -> float | None:
+    def seconds(self) -> float:
         """Wait for the epoch's end."""
         assert self.process.stdout
-        if answer := self.process.stdout.readline():
-            return float(answer)
-        print(f"{self.name} failed on {self.net}:\n{self.log.read_text()[-1500:]}", file=sys.stderr)
-        return None
+        if not (answer := self.process.stdout.readline()):
+            sys.exit(f"{self.name} failed on {self.net}:\n{self.log.read_text()[-3000:]}")
+        return float(answer)
 
 
 def race(nets: Sequence[str], rounds: int) -> Measured:
@@ -75,11 +74,13 @@ def race(nets: Sequence[str], rounds: int) -> Measured:
             if CONTESTANTS[name].is_installed
         ]
         try:
-            for entrant in [entrant for entrant in entrants if entrant.seconds()] * rounds:
+            for entrant in entrants:
+                entrant.seconds()
+            for entrant in entrants * rounds:
                 entrant.begin_epoch()
-                if seconds := entrant.seconds():
-                    step, own = round(seconds / NETS[entrant.net].steps, 7), best[entrant.net]
-                    own[entrant.name] = min(step, own.get(entrant.name, step))
+                step = round(entrant.seconds() / NETS[entrant.net].steps, 7)
+                own = best[entrant.net]
+                own[entrant.name] = min(step, own.get(entrant.name, step))
         finally:
             for entrant in entrants:
                 entrant.process.kill()
