@@ -125,3 +125,9 @@ def test_a_variables_path(model):
 def test_the_generator_of_default_seeds():
     with internals.default_seeds_from(SimpleNamespace(randint=lambda low, high: 7)):
         assert numpy(keras.random.SeedGenerator().state)[0] == 7
+
+
+def test_an_lstm_cell_turns_its_four_gates_into_the_carry_and_the_output_gate():
+    zeros, carry = ops.zeros((1, 2)), ops.ones((1, 2))
+    found = layers.LSTMCell(2)._compute_carry_and_output_fused([zeros] * 4, carry * 4)
+    assert [numpy(x).tolist() for x in found] == [[[2, 2]], [[0.5, 0.5]]]
