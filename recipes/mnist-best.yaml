@@ -37,6 +37,6 @@ training:
   batch_size: 250
   optimizer: {AdamW: {beta_2: 0.99, weight_decay: 0.05}}
   learning_rate: {CosineDecay: {initial: 0.003, epochs: 150, flat: 60}}
-  precision: bfloat16
+  precision: auto
   evaluate_every: 10
 paper: {data: mnist, value: 0.0079, setting: "its best, after pretraining as a DBM"}

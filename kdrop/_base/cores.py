@@ -12,6 +12,6 @@ def usable_cores() -> int:
     return int(joblib.cpu_count())
 
 
-def lacks_bfloat16() -> bool:
-    """Whether the CPU is known to have no instructions for it."""
-    return _CPU_INFO.exists() and "bf16" not in _CPU_INFO.read_text()
+def has_bfloat16() -> bool | None:
+    """Whether the CPU has instructions for it; `None` where the system does not say."""
+    return "bf16" in _CPU_INFO.read_text() if _CPU_INFO.exists() else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import keras
 import numpy as np
 
-from kdrop._base.cores import lacks_bfloat16
+from kdrop._base.cores import has_bfloat16
 from kdrop.building._data import monitored_metric
 from kdrop.building._size import check_batch_fits
 from kdrop.building._stage_cache import StageCache
@@ -50,12 +50,12 @@ class Job:
         self.recipe, self.data, self._cache = recipe, data, cache
         engine.xla = recipe.training.xla
         with engine.scope():
-            self.model, self.stages = build_stages(recipe, data)
+            self.model, self.stages = build_stages(_with_precision(recipe, engine), data)
         self.uses_xla = engine.uses_xla(self.model)
         if engine.kinds[0] == "cpu":  # Other devices say so when they run out.
             rows = min(recipe.training.batch_size, len(data.splits["train"]))
             check_batch_fits(self.model, rows // engine.placement.workers)
-            if recipe.training.precision == "bfloat16" and lacks_bfloat16():
+            if recipe.training.precision == "bfloat16" and has_bfloat16() is False:
                 warnings.warn(_SLOW_BFLOAT16, stacklevel=1)
         self.engine, self._key = engine, None
         if cache is not None and len(self.stages) == 1:
@@ -118,6 +118,15 @@ class Job:
             for k in stage.each_member()
         ]
         return ensemble_of(copies, stage.preprocessing.task) if stage.members else copies[0]
+
+
+def _with_precision(recipe: Recipe, engine: Engine) -> Recipe:
+    """Settle `auto` for building only, so that a run can resume on other hardware."""
+    if recipe.training.precision != "auto":
+        return recipe
+    precision = "bfloat16" if engine.kinds[0] != "cpu" or has_bfloat16() else "float32"
+    training = recipe.training.model_copy(update={"precision": precision})
+    return recipe.model_copy(update={"training": training})
 
 
 def _copy_of(model: keras.Model, name: str) -> keras.Model:

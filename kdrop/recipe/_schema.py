@@ -82,7 +82,7 @@ class Training(Options):
     score: str | None = None
     threshold: Annotated[Threshold | None, MayChange.ON_RESUME] = None
     calibrate: Annotated[bool, MayChange.ON_RESUME] = True
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
     recalibrate_batch_norm: Annotated[bool, MayChange.ON_RESUME] = True
     early_stopping: EarlyStopping | None = None
     evaluate_every: Annotated[PositiveInt, _BOOKKEEPING] = 1

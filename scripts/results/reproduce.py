@@ -43,6 +43,7 @@ def train(row: Row, seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
         sys.exit(status)
     run = kdrop.load(folder(row.name))
     paper = run.recipe.paper
+    mixed = any(layer.compute_dtype == "bfloat16" for layer in run.model.layers)
     return {
         "overrides": overrides,
         "seed": seed,
@@ -54,7 +55,7 @@ def train(row: Row, seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
         "epoch_seconds": statistics.median_low(
             epoch["seconds"] for epoch in run.history if epoch["stage"] == "train"
         ),
-        "hardware": hardware(run.result["devices"]),
+        "hardware": hardware(run.result["devices"]) + (", in bfloat16" if mixed else ""),
     }
 
 

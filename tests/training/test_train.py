@@ -218,3 +218,21 @@ def test_bfloat16_warns_on_a_cpu_without_it(small, monkeypatch, recwarn, flags, 
     monkeypatch.setattr("kdrop._base.cores._CPU_INFO", Path("cpuinfo"))
     kdrop.train(small, ["training.precision=bfloat16", "training.epochs=1"], quiet=True)
     assert any("precision=float32" in str(warning.message) for warning in recwarn) == warned
+
+
+@pytest.mark.parametrize(
+    ("flags", "dtype"), [("avx2", "float32"), ("avx2 amx_bf16", "bfloat16"), (None, "float32")]
+)
+def test_auto_precision_follows_the_cpu_that_a_run_resumes_on(small, monkeypatch, flags, dtype):
+    def train(epochs):
+        changes = {"training.precision": "auto", "training.epochs": epochs}
+        return kdrop.train(small, changes, out="run", resume=True, quiet=True)
+
+    monkeypatch.setattr("kdrop._base.cores._CPU_INFO", cpu := Path("cpuinfo"))
+    cpu.write_text("flags: avx512_bf16")
+    train(1)
+    cpu.write_text(f"flags: {flags}") if flags else cpu.unlink()
+    run = train(2)
+    dense = [layer for layer in run.model.layers if isinstance(layer, keras.layers.Dense)]
+    assert (dense[0].compute_dtype, dense[-1].compute_dtype) == (dtype, "float32")
+    assert (run.recipe.training.precision, run.result["epochs"]) == ("auto", 2)
