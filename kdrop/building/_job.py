@@ -125,8 +125,7 @@ def _with_precision(recipe: Recipe, engine: Engine) -> Recipe:
     if recipe.training.precision != "auto":
         return recipe
     precision = "bfloat16" if engine.kinds[0] != "cpu" or has_bfloat16() else "float32"
-    training = recipe.training.model_copy(update={"precision": precision})
-    return recipe.model_copy(update={"training": training})
+    return recipe.with_changes({"training.precision": precision})
 
 
 def _copy_of(model: keras.Model, name: str) -> keras.Model:
