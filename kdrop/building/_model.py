@@ -72,6 +72,7 @@ def build(
     if model is not None:
         mark_unit_axes(model)
         _check_output(check, model, signature)
+        _check_inputs_can_move(check, model, signature)
     optimizer = _create_optimizer(check)
     loss = _create_loss(check, signature)
     if model is not None and not check.problems:
@@ -208,6 +209,13 @@ def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> 
         check.report(f"this gives large categories as indices; {advice}", "data", "one_hot")
     if not model.trainable_weights:
         check.report("the model has no weights to train", "model", "layers")
+
+
+def _check_inputs_can_move(check: _Checker, model: keras.Model, signature: Signature) -> None:
+    are_tokens = isinstance(model.layers[1], keras.layers.Embedding)
+    are_categories = signature.input_shape == (len(signature.category_sizes),)
+    if check.recipe.training.adversarial_step and (are_tokens or are_categories):
+        check.report("the inputs are indices, which cannot move", "training", "adversarial_step")
 
 
 def _create_optimizer(check: _Checker) -> Any:

@@ -49,7 +49,7 @@ class StageCache:
         parts = (
             layers,
             [layer.arguments.get("inputs") for layer in recipe.model.layers],
-            scheduled,
+            (scheduled, stage.adversarial_step),
             training.model_dump(include=built_in),
             (recipe.ensemble, recipe.augmentation, recipe.strategy, type(engine)),
             (

@@ -37,7 +37,8 @@ def supervised_stage(
     members: Members | None = None,
 ) -> Stage:
     model, loss, preprocessing, frozen = assembly.model, assembly.loss, data.preprocessing, None
-    if not members and assembly.pretrainable and (joined := assembly.pretrainable.unrolled_input):
+    joined = assembly.pretrainable.unrolled_input if assembly.pretrainable else None
+    if joined and not members and not training.adversarial_step:
         # Mean field costs ten times the rest of the step, and gives the same answer every epoch.
         examples = sum(map(len, data.splits.values()))
         if 4 * examples * joined.output.shape[-1] <= training.resident_megabytes * 2**20:
@@ -67,6 +68,7 @@ def supervised_stage(
         learning_rate=training.learning_rate,
         momentum=training.momentum,
         noise_schedules=assembly.noise_schedules,
+        adversarial_step=training.adversarial_step,
         recalibrates=training.recalibrate_batch_norm and bool(normalizers) and is_noisy,
         pools_rows=bool(normalizers),
         evaluate_every=training.evaluate_every,

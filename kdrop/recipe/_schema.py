@@ -78,6 +78,7 @@ class Training(Options):
     momentum: Momentum | None = None
     max_norm: MaxNorm | None = None
     per_weight: dict[str, WeightSettings] = Field(default_factory=dict)
+    adversarial_step: NonNegativeFloat = 0.0
     class_weight: ClassWeight | None = None
     score: str | None = None
     threshold: Annotated[Threshold | None, MayChange.ON_RESUME] = None

@@ -8,6 +8,7 @@ from keras import ops
 from kdrop._base.types import Tensor
 from kdrop._keras.replicas import weighing_rows
 from kdrop.inference._forward import model_inputs
+from kdrop.training._adversarial import steepest_ascent
 from kdrop.training._stage import Stage
 
 Tensors = Mapping[str, Tensor]
@@ -30,7 +31,11 @@ def objective(
         # Streamed inputs come with the batch, and others stay on the device.
         encoded = batch["inputs"] if "inputs" in batch else ops.take(resident["inputs"], rows, 0)
         inputs = model_inputs(stage.preprocessing, encoded, batch.get("views"))
-        losses = stage.example_losses(inputs, ops.take(resident["targets"], rows, axis=0))
+        targets = ops.take(resident["targets"], rows, axis=0)
+        if stage.adversarial_step:
+            uphill = steepest_ascent(stage, values, inputs, targets, weights)
+            inputs = inputs + stage.adversarial_step * uphill
+        losses = stage.example_losses(inputs, targets)
         penalty = sum(ops.cast(ops.sum(loss), "float32") for loss in model.losses)
     losses = ops.cast(losses, "float32")
     if "weights" in resident:

@@ -30,6 +30,7 @@ class Stage:
         learning_rate: By default, the optimiser's own.
         momentum: Likewise.
         noise_schedules: For adjustable noise layers, the schedule that each one's strength follows.
+        adversarial_step: How far each input moves, in the direction that most raises its loss.
         recalibrates: Whether batch normalisation takes its statistics again, without noise, before
             the model is scored or returned.
         evaluate_every: Epochs between scorings of the held-out splits; by default there are none.
@@ -57,6 +58,7 @@ class Stage:
     learning_rate: float | Schedule | None = None
     momentum: float | Schedule | None = None
     noise_schedules: Mapping[Any, Schedule] = field(default_factory=dict)
+    adversarial_step: float = 0.0
     recalibrates: bool = False
     evaluate_every: int | None = None
     monitored: Metric | None = None

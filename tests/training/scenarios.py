@@ -18,7 +18,7 @@ SCENARIOS = {
         f"LocallyConnected2D: {{filters: 2, kernel_size: 2}}, Flatten, {_OUT}]}}"
     ),
     "normalized": (
-        "training: {optimizer: AdamW, momentum: null, learning_rate: {CosineDecay: {initial: 0.03, epochs: 4, warmup: 1}}}\n"
+        "training: {adversarial_step: 0.2, optimizer: AdamW, momentum: null, learning_rate: {CosineDecay: {initial: 0.03, epochs: 4, warmup: 1}}}\n"
         "model: {layers: [GaussianNoise: {stddev: {LinearDecay: {initial: 0.3, epochs: 4}}}, Dense: {units: 8, use_bias: false}, "
         "BatchNormalization, ReLU, Dropout: {rate: {LinearDecay: {initial: 0.4, epochs: 8}}}, Dense: {units: 3, activation: softmax}]}"
     ),
