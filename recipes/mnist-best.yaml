@@ -1,42 +1,37 @@
-# MNIST from scratch, with noise in every layer: fewer errors than the paper makes without pretraining
+# MNIST from scratch, with random and adversarial noise: fewer errors than the paper's best
 #
 #   kdrop train mnist-best data.path=FOLDER
 #
-# As in the paper, the net knows nothing of which pixels are neighbours, and sees no transformed
-# images. Every setting is ours, chosen on a validation split.
+# As in the paper, the net knows nothing of which pixels are neighbours, and sees no shifted or
+# distorted images. Every setting is ours, chosen on a validation split.
 data:
   name: mnist
   path: null
 model:
   layers:
     - Flatten
-    - GaussianNoise: {stddev: 0.55, name: pixel_noise}
-    - Dense: {units: 1000, use_bias: false}
+    - GaussianNoise:
+        stddev: {LinearDecay: {initial: 0.35, final: 0.2, epochs: 240}}
+        name: pixel_noise
+    # Digits stand out from the noise in few directions, so a linear bottleneck saves much work.
+    - Dense: {units: 96, use_bias: false}
+    - Dense: {units: 512, use_bias: false}
     - &normalize {BatchNormalization: {scale: false}}
-    - &noise {GaussianNoise: {stddev: 0.25}}
-    - ReLU
-    - Dense: {units: 500, use_bias: false}
+    - &gelu {Activation: {activation: gelu}}
+    - Dense: {units: 256, use_bias: false}
     - *normalize
-    - *noise
-    - ReLU
-    - Dense: {units: 250, use_bias: false}
+    - *gelu
+    - Dense: {units: 128, use_bias: false}
     - *normalize
-    - *noise
-    - ReLU
-    - Dense: {units: 250, use_bias: false}
-    - *normalize
-    - *noise
-    - ReLU
-    - Dense: {units: 250, use_bias: false}
-    - *normalize
-    - *noise
-    - ReLU
+    - *gelu
     - Dense: {units: 10, activation: softmax}
 training:
-  epochs: 150
+  epochs: 240
   batch_size: 250
-  optimizer: {AdamW: {beta_2: 0.99, weight_decay: 0.05}}
-  learning_rate: {CosineDecay: {initial: 0.003, epochs: 150, flat: 60}}
+  optimizer: {AdamW: {beta_2: 0.99, weight_decay: 0.2}}
+  loss: {CategoricalCrossentropy: {label_smoothing: 0.1}}
+  learning_rate: {CosineDecay: {initial: 0.003, epochs: 240, flat: 96}}
+  adversarial_step: 1.0
   precision: auto
-  evaluate_every: 10
+  evaluate_every: 20
 paper: {data: mnist, value: 0.0079, setting: "its best, after pretraining as a DBM"}

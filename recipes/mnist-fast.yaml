@@ -1,30 +1,30 @@
-# MNIST in a minute or two, with fewer errors than the paper's recipe makes in hours
+# MNIST in under a minute, with fewer errors than the paper's recipe makes in hours
 #
 #   kdrop train mnist-fast data.path=FOLDER
 #
-# A small and short mnist-best, with noise in every layer. Every setting is ours, chosen on a
-# validation split.
+# A short mnist-best, with less noise. Every setting is ours, chosen on a validation split.
 extends: mnist-best
 model:
   layers:
     - Flatten
-    - GaussianNoise: {stddev: 0.5, name: pixel_noise}
-    - Dense: {units: 768, use_bias: false}
+    - GaussianNoise:
+        stddev: {LinearDecay: {initial: 0.3, final: 0.15, epochs: 22}}
+        name: pixel_noise
+    - Dense: {units: 96, use_bias: false}
+    - Dense: {units: 512, use_bias: false}
     - &normalize {BatchNormalization: {scale: false}}
-    - &noise {GaussianNoise: {stddev: 0.15}}
-    - ReLU
-    - Dense: {units: 384, use_bias: false}
-    - *normalize
-    - *noise
-    - ReLU
+    - &gelu {Activation: {activation: gelu}}
     - Dense: {units: 256, use_bias: false}
     - *normalize
-    - *noise
-    - ReLU
+    - *gelu
+    - Dense: {units: 128, use_bias: false}
+    - *normalize
+    - *gelu
     - Dense: {units: 10, activation: softmax}
 training:
-  epochs: 45
-  optimizer: {AdamW: {beta_2: 0.99, weight_decay: 0.1}}
-  learning_rate: {CosineDecay: {initial: 0.003, epochs: 45, flat: 18}}
-  evaluate_every: 15
+  epochs: 22
+  optimizer: {AdamW: {beta_2: 0.99, weight_decay: 0.15}}
+  learning_rate: {CosineDecay: {initial: 0.005, epochs: 22, flat: 9}}
+  adversarial_step: 0.6
+  evaluate_every: 11
 paper: {data: mnist, value: 0.011, setting: "roughly, with its own recipe of 3,000 epochs"}
