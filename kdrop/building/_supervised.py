@@ -39,7 +39,7 @@ def supervised_stage(
     model, loss, preprocessing, frozen = assembly.model, assembly.loss, data.preprocessing, None
     joined = assembly.pretrainable.unrolled_input if assembly.pretrainable else None
     if joined and not members and not training.adversarial_step:
-        # Mean field costs ten times the rest of the step, and gives the same answer every epoch.
+        # Mean field costs ten times the rest of the step, and fixed inputs need it only once.
         examples = sum(map(len, data.splits.values()))
         if 4 * examples * joined.output.shape[-1] <= training.resident_megabytes * 2**20:
             frozen = Predictor(keras.Model(model.input, joined.output), preprocessing)
