@@ -45,11 +45,19 @@ class StageCache:
             np.asarray(x).tolist()
             for x in (preprocessing.offset, preprocessing.scale, preprocessing.bounds)
         ]
-        built_in = {"optimizer", "loss", "max_norm", "per_weight", "xla", "recalibrate_batch_norm"}
+        built_in = {
+            "optimizer",
+            "loss",
+            "max_norm",
+            "per_weight",
+            "adversarial_step",
+            "xla",
+            "recalibrate_batch_norm",
+        }
         parts = (
             layers,
             [layer.arguments.get("inputs") for layer in recipe.model.layers],
-            (scheduled, stage.adversarial_step),
+            scheduled,
             training.model_dump(include=built_in),
             (recipe.ensemble, recipe.augmentation, recipe.strategy, type(engine)),
             (
