@@ -11,7 +11,7 @@ model:
   layers:
     - Flatten
     - GaussianNoise:
-        stddev: {LinearDecay: {initial: 0.35, final: 0.2, epochs: 240}}
+        stddev: {LinearDecay: {initial: 0.3, final: 0.15, epochs: 130}}
         name: pixel_noise
     # Digits stand out from the noise in few directions, so a linear bottleneck saves much work.
     - Dense: {units: 96, use_bias: false}
@@ -26,12 +26,12 @@ model:
     - *gelu
     - Dense: {units: 10, activation: softmax}
 training:
-  epochs: 240
+  epochs: 130
   batch_size: 250
   optimizer: {AdamW: {beta_2: 0.99, weight_decay: 0.2}}
   loss: {CategoricalCrossentropy: {label_smoothing: 0.1}}
-  learning_rate: {CosineDecay: {initial: 0.003, epochs: 240, flat: 96}}
-  adversarial_step: 1.0
+  learning_rate: {CosineDecay: {initial: 0.003, epochs: 130, flat: 52}}
+  adversarial_step: 2.3
   precision: auto
-  evaluate_every: 20
+  evaluate_every: 26
 paper: {data: mnist, value: 0.0079, setting: "its best, after pretraining as a DBM"}

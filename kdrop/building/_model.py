@@ -15,7 +15,7 @@ from kdrop._keras.kernels import activation_of, mark_unit_axes
 from kdrop.building import _components as components
 from kdrop.building import _unworkable as unworkable
 from kdrop.building._components import ComponentError
-from kdrop.building._noise import noise_schedule
+from kdrop.building._noise import noise_schedule, switching_noise_off
 from kdrop.building._pretrainable import Pretrainable, find_pretrainable
 from kdrop.building._seeding import seeded
 from kdrop.building._size import counting_weights
@@ -72,7 +72,7 @@ def build(
     if model is not None:
         mark_unit_axes(model)
         _check_output(check, model, signature)
-        _check_inputs_can_move(check, model, signature)
+        _check_adversarial_step(check, model, signature)
     optimizer = _create_optimizer(check)
     loss = _create_loss(check, signature)
     if model is not None and not check.problems:
@@ -211,11 +211,16 @@ def _check_output(check: _Checker, model: keras.Model, signature: Signature) -> 
         check.report("the model has no weights to train", "model", "layers")
 
 
-def _check_inputs_can_move(check: _Checker, model: keras.Model, signature: Signature) -> None:
+def _check_adversarial_step(check: _Checker, model: keras.Model, signature: Signature) -> None:
+    if not check.recipe.training.adversarial_step:
+        return
+    place = ("training", "adversarial_step")
     are_tokens = isinstance(model.layers[1], keras.layers.Embedding)
     are_categories = signature.input_shape == (len(signature.category_sizes),)
-    if check.recipe.training.adversarial_step and (are_tokens or are_categories):
-        check.report("the inputs are indices, which cannot move", "training", "adversarial_step")
+    if are_tokens or are_categories:
+        check.report("the inputs are indices, which cannot move", *place)
+    elif not switching_noise_off(check.recipe):
+        check.report("the net needs dropout or other noise, from which to seek a direction", *place)
 
 
 def _create_optimizer(check: _Checker) -> Any:

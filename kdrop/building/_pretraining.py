@@ -80,14 +80,12 @@ def _stage(
     optimizer = SGD(dampened=settings.dampened, per_weight=decay)
     optimizer.build(model.trainable_variables)
 
-    def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
-        return model.example_losses(_features(below, inputs), targets)
-
     return Stage(
         name=model.name,
         model=model,
         optimizer=optimizer,
-        example_losses=example_losses,
+        forward=functools.partial(_features, below),
+        example_losses=model.example_losses,
         preprocessing=data.preprocessing,
         epochs=settings.epochs,
         batch_size=settings.batch_size,

@@ -21,6 +21,7 @@ from kdrop.layers._adapters import has_noise
 from kdrop.recipe._schema import Training
 from kdrop.tasks import Task
 from kdrop.training import Members, Stage
+from kdrop.training._adversarial import Adversary
 
 _TAKING_LABELS = (
     keras.losses.CategoricalGeneralizedCrossEntropy,
@@ -47,19 +48,22 @@ def supervised_stage(
             preprocessing = preprocessing.bypassed(joined.output.shape[1:])
     normalizers = [*filter(learns_statistics, model.layers)]
     logits = loss.get_config().get("from_logits", False)
-    forward = training_view(model, normalizers, logits)
+    forward = functools.partial(training_view(model, normalizers, logits), training=True)
     loss_of = _loss_function(loss, model.layers[-1], preprocessing.task, logits)
 
-    def example_losses(inputs: Tensor, targets: Tensor) -> Tensor:
+    def example_losses(outputs: Tensor, targets: Tensor) -> Tensor:
         # A new tensor: a binary loss would take the logits that Keras hides on it for a sigmoid's.
-        return loss_of(targets, forward(inputs, training=True) + 0)
+        return loss_of(targets, outputs + 0)
 
+    divergence = functools.partial(_divergence, preprocessing.task, logits)
+    step = training.adversarial_step
     is_noisy = has_noise(model) or bool(assembly.noise_schedules)
     optimizer = _for_members(assembly.optimizer, members) if members else assembly.optimizer
     clip_whole_gradients(optimizer, stacked=members is not None)
     return Stage(
         model=model,
         optimizer=optimizer,
+        forward=forward,
         example_losses=example_losses,
         preprocessing=preprocessing,
         epochs=training.epochs,
@@ -68,7 +72,7 @@ def supervised_stage(
         learning_rate=training.learning_rate,
         momentum=training.momentum,
         noise_schedules=assembly.noise_schedules,
-        adversarial_step=training.adversarial_step,
+        adversary=Adversary(step, forward, divergence) if step else None,
         recalibrates=training.recalibrate_batch_norm and bool(normalizers) and is_noisy,
         pools_rows=bool(normalizers),
         evaluate_every=training.evaluate_every,
@@ -101,6 +105,16 @@ def _loss_function(
         return plain(targets, _skewed(outputs, weights, logits)) * ops.take(weights, targets)
 
     return weighted if task.class_weights else plain
+
+
+def _divergence(task: Task, logits: bool, first: Tensor, second: Tensor) -> Tensor:
+    """Kullback and Leibler's for classes; for numbers, the mean squared difference."""
+    if not task.gives_probabilities:
+        return ops.mean(ops.square(first - second)[:, : task.outputs], axis=-1)  # Not the spreads.
+    if not logits:
+        return keras.losses.kl_divergence(first, second)
+    log_ratios = ops.log_softmax(first) - ops.log_softmax(second)
+    return ops.sum(ops.softmax(first) * log_ratios, axis=-1)
 
 
 def _skewed(outputs: Tensor, class_weights: np.ndarray, logits: bool) -> Tensor:

@@ -124,6 +124,6 @@ def _baseline(variant: Variant, overrides: Sequence[str]) -> Variant:
     # Overridden layers cannot be found in a named baseline, so it lends only its other settings.
     layers = recipe.with_changes(changes).model.layers
     silent = (named or recipe).with_changes(
-        {"model.layers": layers, "paper": None, "baseline": None}
+        {"model.layers": layers, "training.adversarial_step": 0, "paper": None, "baseline": None}
     )
     return Variant(f"{variant.label} without dropout", silent, False, is_added_baseline=True)

@@ -8,7 +8,6 @@ from keras import ops
 from kdrop._base.types import Tensor
 from kdrop._keras.replicas import weighing_rows
 from kdrop.inference._forward import model_inputs
-from kdrop.training._adversarial import steepest_ascent
 from kdrop.training._stage import Stage
 
 Tensors = Mapping[str, Tensor]
@@ -32,12 +31,11 @@ def objective(
         encoded = batch["inputs"] if "inputs" in batch else ops.take(resident["inputs"], rows, 0)
         inputs = model_inputs(stage.preprocessing, encoded, batch.get("views"))
         targets = ops.take(resident["targets"], rows, axis=0)
-        if stage.adversarial_step:
-            uphill = steepest_ascent(stage, values, inputs, targets, weights)
-            inputs = inputs + stage.adversarial_step * uphill
-        losses = stage.example_losses(inputs, targets)
+        outputs = stage.forward(inputs)
+        losses = ops.cast(stage.example_losses(outputs, targets), "float32")
         penalty = sum(ops.cast(ops.sum(loss), "float32") for loss in model.losses)
-    losses = ops.cast(losses, "float32")
+        if stage.adversary:
+            losses = losses + stage.adversary.losses(values, inputs, outputs, weights)
     if "weights" in resident:
         losses = losses * ops.take(resident["weights"], rows)
     losses = losses + penalty

@@ -13,6 +13,8 @@ from kdrop.training._members import Members
 if TYPE_CHECKING:
     import keras
 
+    from kdrop.training._adversarial import Adversary
+
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:
@@ -22,7 +24,8 @@ class Stage:
         name: As the history shows it.
         model: Built, under the engine's `scope`.
         optimizer: Built for `trainable_variables`.
-        example_losses: Maps (inputs, targets) to a loss for each example, in training mode.
+        forward: Maps inputs to what the loss is taken of, in training mode.
+        example_losses: Maps that and the targets to a loss for each example.
         preprocessing: How encoded examples become the model's inputs.
         epochs: At most.
         batch_size: Over all devices together.
@@ -30,12 +33,12 @@ class Stage:
         learning_rate: By default, the optimiser's own.
         momentum: Likewise.
         noise_schedules: For adjustable noise layers, the schedule that each one's strength follows.
-        adversarial_step: How far each input moves, in the direction that most raises its loss.
+        adversary: What adds a loss for the change that a small move of each input can make.
         recalibrates: Whether batch normalisation takes its statistics again, without noise, before
             the model is scored or returned.
         evaluate_every: Epochs between scorings of the held-out splits; by default there are none.
         monitored: The score to show and to stop by, beside the task's primary one.
-        borrowed: Variables of earlier stages that `example_losses` reads.
+        borrowed: Variables of earlier stages that `forward` reads.
         begin: Sets the stage up from what the earlier ones learned.
         frozen: A fixed first part of the net, whose outputs are computed once and then stand in
             for the inputs.
@@ -50,6 +53,7 @@ class Stage:
     name: str = "train"
     model: "keras.Model"
     optimizer: "keras.optimizers.Optimizer"
+    forward: Callable[[Tensor], Tensor]
     example_losses: Callable[[Tensor, Tensor], Tensor]
     preprocessing: Preprocessing
     epochs: int
@@ -58,7 +62,7 @@ class Stage:
     learning_rate: float | Schedule | None = None
     momentum: float | Schedule | None = None
     noise_schedules: Mapping[Any, Schedule] = field(default_factory=dict)
-    adversarial_step: float = 0.0
+    adversary: "Adversary | None" = None
     recalibrates: bool = False
     evaluate_every: int | None = None
     monitored: Metric | None = None
@@ -73,7 +77,7 @@ class Stage:
 
     @property
     def step_variables(self) -> list["keras.Variable"]:
-        """All that `example_losses` uses, those that are trained first."""
+        """All that the loss depends on, those that are trained first."""
         return [
             *self.model.trainable_variables,
             *self.model.non_trainable_variables,

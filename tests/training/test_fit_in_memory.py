@@ -36,12 +36,13 @@ def new_stage(*first_layers):
     )
     optimizer.build(model.trainable_variables)
 
-    def losses(inputs, targets):
-        return keras.losses.sparse_categorical_crossentropy(targets, model(inputs, training=True))
+    def losses(outputs, targets):
+        return keras.losses.sparse_categorical_crossentropy(targets, outputs)
 
     return Stage(
         model=model,
         optimizer=optimizer,
+        forward=lambda inputs: model(inputs, training=True),
         example_losses=losses,
         preprocessing=PREPROCESSING,
         epochs=3,
